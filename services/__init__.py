@@ -1,0 +1,1 @@
+"""What people and programs call: the web service, the command line and the local stack."""

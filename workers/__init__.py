@@ -1,0 +1,1 @@
+"""The four stages that turn a photograph into an assessment, and their training."""
