@@ -1,0 +1,114 @@
+"""What is known about one episode: its photographs, the patient's history and what readers decided."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from retinaq.shared.domain import OUTCOMES, DmeRisk, Grade, Laterality, Method, Status
+
+POOREST_ACCEPTED_ACUITY = 6 / 12
+
+GRADE_NAMES = {
+    Grade.NO_DR: "no DR",
+    Grade.MILD_NPDR: "mild NPDR",
+    Grade.MODERATE_NPDR: "moderate NPDR",
+    Grade.SEVERE_NPDR: "severe NPDR",
+    Grade.PDR: "PDR",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Photograph:
+    """One file and its current result. While it is graded again, it keeps the findings of the last time."""
+
+    id: str
+    status: Status
+    reason: str = ""
+    stated_eye: Laterality | None = None
+    detected_eye: Laterality | None = None
+    eye_confident: bool = False
+    macula_visible: bool = False
+    grade: Grade | None = None
+    dme: DmeRisk | None = None
+    severity: float | None = None
+    flagged: bool = False
+    referable: bool = False
+    other_disease: str = ""
+    method: Method = Method.DEFAULT
+
+    @property
+    def eye(self) -> Laterality | None:
+        """The side as stated, else as detected beyond doubt."""
+        return self.stated_eye or (self.detected_eye if self.eye_confident else None)
+
+    @property
+    def side_in_conflict(self) -> bool:
+        return self.eye_confident and self.detected_eye not in (None, self.eye)
+
+    @property
+    def pending(self) -> bool:
+        return self.status not in OUTCOMES
+
+    @property
+    def shows_whole_eye(self) -> bool:
+        """Whether this photograph alone makes its eye gradable."""
+        return self.status is Status.GRADED and self.macula_visible and not self.side_in_conflict
+
+
+@dataclass(frozen=True, slots=True)
+class EyeFindings:
+    """The worst of each finding over some photographs."""
+
+    gradable: bool
+    grade: Grade | None
+    dme: DmeRisk | None
+    flagged: bool
+    referable: bool
+
+
+def worst_findings(photographs: Iterable[Photograph]) -> EyeFindings:
+    """Join the photographs of one eye, or of one patient. A retake can add to a finding but never lift it."""
+    taken = list(photographs)
+    return EyeFindings(
+        gradable=any(p.shows_whole_eye for p in taken),
+        grade=max((p.grade for p in taken if p.grade is not None), default=None),
+        dme=max((p.dme for p in taken if p.dme is not None), default=None),
+        flagged=any(p.flagged for p in taken),
+        referable=any(p.referable for p in taken),
+    )
+
+
+class Concern(StrEnum):
+    """Something in the patient's history that changes the tier, and never the grade."""
+
+    SUDDEN_LOSS = "sudden loss of vision"
+    POOR_LEFT_ACUITY = "left acuity worse than 6/12"
+    POOR_RIGHT_ACUITY = "right acuity worse than 6/12"
+    PREGNANT = "pregnant"
+    TREATED_BEFORE = "earlier laser or injections"
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """What the camp recorded. Acuity is decimal Snellen, so 6/12 is 0.5."""
+
+    sudden_loss: bool = False
+    pregnant: bool = False
+    treated_before: bool = False
+    acuity_left: float | None = None
+    acuity_right: float | None = None
+    absent: frozenset[Laterality] = frozenset()
+
+    @property
+    def concerns(self) -> tuple[Concern, ...]:
+        present = {
+            Concern.SUDDEN_LOSS: self.sudden_loss,
+            Concern.POOR_LEFT_ACUITY: self._sees_poorly(Laterality.LEFT, self.acuity_left),
+            Concern.POOR_RIGHT_ACUITY: self._sees_poorly(Laterality.RIGHT, self.acuity_right),
+            Concern.PREGNANT: self.pregnant,
+            Concern.TREATED_BEFORE: self.treated_before,
+        }
+        return tuple(concern for concern, holds in present.items() if holds)
+
+    def _sees_poorly(self, eye: Laterality, acuity: float | None) -> bool:
+        return eye not in self.absent and acuity is not None and acuity < POOREST_ACCEPTED_ACUITY

@@ -1,0 +1,53 @@
+"""The rules that a screening programme sets for itself."""
+
+import hmac
+from datetime import date, datetime, timedelta
+
+from dateutil.relativedelta import relativedelta
+from pydantic import BaseModel, ConfigDict, Field
+
+from retinaq.shared.domain import Tier
+from retinaq.shared.triage.reading import Action
+
+
+class Rules(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str = Field("Diabetic eye screening", min_length=1, max_length=200, title="Programme name")
+    contact: str = Field("", max_length=500, title="Where patients go or call, as printed on slips and letters")
+    urgent_read_hours: int = Field(24, ge=1, le=24 * 30, title="Hours to read an urgent case")
+    other_read_days: int = Field(7, ge=1, le=365, title="Days to read any other case")
+    immediate_referral_days: int = Field(1, ge=0, le=90, title="Days until a referral made at once is overdue")
+    routine_referral_months: int = Field(3, ge=1, le=24, title="Months to be seen after a routine referral")
+    dilated_exam_months: int = Field(3, ge=1, le=24, title="Months to have a dilated examination")
+    recall_months: int = Field(12, ge=1, le=60, title="Months until recall")
+    audit_percent: float = Field(10, ge=0, le=100, title="Percent of cleared patients drawn for audit")
+    claim_minutes: int = Field(10, ge=1, le=240, title="Minutes until an abandoned case comes back")
+    second_read: bool = Field(False, title="Blind second read, with arbitration")
+    refer_urgent_on_first_read: bool = Field(True, title="Refer urgent cases without waiting for the second read")
+
+    def time_to_read(self, tier: Tier) -> timedelta | None:
+        """How long a case may wait. A cleared patient needs no reader."""
+        if tier is Tier.CLEAR:
+            return None
+        return timedelta(hours=self.urgent_read_hours) if tier is Tier.URGENT else timedelta(days=self.other_read_days)
+
+    def read_by(self, tier: Tier, waiting_since: datetime) -> datetime | None:
+        allowed = self.time_to_read(tier)
+        return None if allowed is None else waiting_since + allowed
+
+    def interval(self, action: Action) -> relativedelta:
+        return {
+            Action.IMMEDIATE: relativedelta(days=self.immediate_referral_days),
+            Action.ROUTINE: relativedelta(months=self.routine_referral_months),
+            Action.DILATED_EXAM: relativedelta(months=self.dilated_exam_months),
+            Action.RECALL: relativedelta(months=self.recall_months),
+        }[action]
+
+    def due_on(self, action: Action, start: date) -> date:
+        return start + self.interval(action)
+
+    def draws_for_audit(self, key: str, episode_id: object) -> bool:
+        """The same answer each time for one episode, which nobody without the key can foresee."""
+        digest = hmac.digest(key.encode(), str(episode_id).encode(), "sha256")
+        return int.from_bytes(digest[:8]) * 100 < self.audit_percent * 2**64
