@@ -1,0 +1,176 @@
+"""What a file says about itself, read without decoding a pixel."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from datetime import date
+from enum import StrEnum
+from typing import IO, TYPE_CHECKING
+
+from PIL import ExifTags, Image
+from retinaq.shared.domain import Laterality
+from retinaq.shared.photographs.limits import UnreadablePhotograph, check_dimensions, check_file_size
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+Image.MAX_IMAGE_PIXELS = None  # check_dimensions takes its place, with a reason that a photographer can read
+
+
+class Format(StrEnum):
+    JPEG = "JPEG"
+    PNG = "PNG"
+    TIFF = "TIFF"
+    BMP = "BMP"
+    PPM = "PPM"
+    WEBP = "WebP"
+    DICOM = "DICOM"
+
+
+# DICOM comes first, because its 128-byte preamble may itself be a TIFF header.
+_SIGNATURES = {
+    Format.DICOM: rb".{128}DICM|[\x02\x08]\x00[\x00-\x20]\x00(?:UL|CS|UI|OB|[\x01-\x40]\x00\x00\x00)",
+    Format.JPEG: rb"\xff\xd8\xff",
+    Format.PNG: rb"\x89PNG\r\n\x1a\n",
+    Format.TIFF: rb"II[*+]\x00|MM\x00[*+]",
+    Format.BMP: rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
+    Format.PPM: rb"P[2356]\s+[#\d]",
+    Format.WEBP: rb"RIFF.{4}WEBP",
+}
+_OTHER_KINDS = {
+    rb"%PDF": "this is a PDF document, not a photograph: export the photograph itself from the camera's software",
+    rb"PK\x03\x04": "this is an archive or an office document, not a photograph",
+    rb".{4}ftyp": "this is a video or a HEIC or AVIF picture: export the photograph as JPEG",
+}
+_MOST_PAGES = 16
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Whose eye a DICOM file says it shows, and when."""
+
+    patient: str | None = None
+    name: str | None = None
+    birth_date: date | None = None
+    sex: str | None = None
+    eye: Laterality | None = None
+    captured_on: date | None = None
+
+
+@dataclass(frozen=True)
+class Header:
+    """`width` and `height` are as stored, before the EXIF `orientation` (1 to 8) is applied."""
+
+    format: Format
+    width: int
+    height: int
+    orientation: int = 1
+    camera: str | None = None
+    subject: Subject = field(default_factory=Subject)
+
+
+def read_header(stream: IO[bytes]) -> Header:
+    """Tell the format from the content and check the limits. The stream is left at its start."""
+    check_file_size(stream.seek(0, io.SEEK_END))
+    stream.seek(0)
+    kind = _sniff(stream.read(132))
+    stream.seek(0)
+    with damage_as_unreadable(kind):
+        header = _dicom_header(stream) if kind is Format.DICOM else _picture_header(stream, kind)
+    stream.seek(0)
+    check_dimensions(header.width, header.height)
+    return header
+
+
+@contextmanager
+def damage_as_unreadable(kind: Format) -> Iterator[None]:
+    """Parsers of damaged files raise nearly every kind of exception; only running out of memory is our fault."""
+    try:
+        yield
+    except (UnreadablePhotograph, MemoryError):
+        raise
+    except Exception as error:
+        raise UnreadablePhotograph(f"the {kind} file is truncated or corrupt: copy it from the camera again") from error
+
+
+def _sniff(start: bytes) -> Format:
+    for kind, signature in _SIGNATURES.items():
+        if re.match(signature, start, re.DOTALL):
+            return kind
+    for signature, reason in _OTHER_KINDS.items():
+        if re.match(signature, start, re.DOTALL):
+            raise UnreadablePhotograph(reason)
+    raise UnreadablePhotograph(f"not a photograph in a format that can be read ({', '.join(Format)})")
+
+
+def _picture_header(stream: IO[bytes], kind: Format) -> Header:
+    picture = Image.open(stream, formats=[kind.upper()])
+    width, height = picture.size
+    tags: dict[int, object] = {}
+    # A PNG without tags ahead of its pixels would be decoded whole in the search for them.
+    if kind is not Format.PNG or "exif" in picture.info:
+        with suppress(Exception):  # damaged tags do not damage the photograph
+            tags = dict(picture.getexif())
+    orientation = tags.get(ExifTags.Base.Orientation)
+    if kind is Format.TIFF:
+        orientation = 1  # its readers turn it upright themselves
+        _check_single_page(picture)
+    return Header(
+        kind,
+        width,
+        height,
+        orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1,
+        _camera(tags.get(ExifTags.Base.Make), tags.get(ExifTags.Base.Model)),
+    )
+
+
+def _check_single_page(picture: Image.Image) -> None:
+    """Smaller pages are thumbnails. Any other page is a photograph that would go unread."""
+    area = picture.width * picture.height
+    for page in range(1, _MOST_PAGES):
+        try:
+            picture.seek(page)
+        except EOFError:
+            return
+        if 2 * picture.width * picture.height > area:
+            raise UnreadablePhotograph("the TIFF file holds several pictures: export each photograph as its own file")
+
+
+def _dicom_header(stream: IO[bytes]) -> Header:
+    from retinaq.shared.photographs import dicom  # pydicom takes a fifth of a second to import
+
+    dataset = dicom.read(stream, pixels=False)
+    camera = _camera(dataset.get("Manufacturer"), dataset.get("ManufacturerModelName"))
+    return Header(Format.DICOM, int(dataset.Columns), int(dataset.Rows), camera=camera, subject=_subject(dataset))
+
+
+def _subject(dataset: "Dataset") -> Subject:
+    def text(*keywords: str) -> str:
+        return next(filter(None, (_printable(dataset.get(keyword)) for keyword in keywords)), "")
+
+    def day(*keywords: str) -> date | None:
+        try:
+            return date.fromisoformat(text(*keywords).replace(".", "")[:8])
+        except ValueError:
+            return None
+
+    family, given, middle, *_ = [*text("PatientName").partition("=")[0].split("^"), "", ""]
+    return Subject(
+        patient=text("PatientID") or None,
+        name=" ".join(filter(None, (given, middle, family))) or None,
+        birth_date=day("PatientBirthDate"),
+        sex={"F": "female", "M": "male", "O": "other"}.get(text("PatientSex").upper()),
+        eye={"L": Laterality.LEFT, "R": Laterality.RIGHT}.get(text("ImageLaterality", "Laterality").upper()),
+        captured_on=day("AcquisitionDateTime", "AcquisitionDate", "ContentDate", "StudyDate"),
+    )
+
+
+def _camera(make: object, model: object) -> str | None:
+    make, model = _printable(make), _printable(model)
+    return (model if model.casefold().startswith(make.casefold()) else f"{make} {model}").strip()[:100] or None
+
+
+def _printable(value: object) -> str:
+    return re.sub(r"[\x00-\x1f\ud800-\udfff]", "", str(value or "")).strip()
