@@ -1,0 +1,33 @@
+"""The `retinaq` command and its subcommands."""
+
+import importlib
+import importlib.util
+import sys
+
+import typer
+
+from retinaq.shared.errors import OperatorError, Outage
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def retinaq() -> None:
+    """Screen fundus photographs for diabetic retinopathy."""
+
+
+for name in ("screen", "push", "train", "evaluate", "users"):
+    if importlib.util.find_spec(f"retinaq.services.cli.{name}"):
+        found = getattr(importlib.import_module(f"retinaq.services.cli.{name}"), name)
+        app.add_typer(found, name=name) if isinstance(found, typer.Typer) else app.command()(found)
+
+
+def main() -> None:
+    try:
+        app(prog_name="retinaq")
+    except (OperatorError, Outage) as error:
+        sys.exit(f"retinaq: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The Flask application, which joins intake, access and the worklist, and answers probes."""

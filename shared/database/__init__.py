@@ -1,0 +1,1 @@
+"""The SQL database: its connection, its migrations, and one module of tables for each domain."""

@@ -1,0 +1,45 @@
+"""What was uploaded: batches, and one job for each file."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Date, ForeignKey, Index, Integer, String, Text, UniqueConstraint
+
+from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
+from retinaq.shared.domain import Laterality, Method, Stage, Status
+
+batches = table(
+    "batches",
+    Column("site_id", ForeignKey("sites.id"), nullable=False, index=True),
+    Column("name", Text, nullable=False),
+    Column("method", word(Method), nullable=False, default=Method.DEFAULT),
+    Column("keep_masks", Boolean, nullable=False, default=False),
+    Column("created_at", UtcDateTime, nullable=False, default=now),
+)
+
+jobs = table(
+    "jobs",
+    Column("batch_id", ForeignKey("batches.id"), nullable=False),
+    Column("episode_id", ForeignKey("episodes.id"), index=True),
+    Column("path", Text, nullable=False),
+    Column("sha256", String(64), nullable=False, index=True),
+    Column("size", BigInteger, nullable=False, default=0),
+    Column("original_key", String(64)),  # null for a file that was rejected on arrival
+    Column("eye", word(Laterality)),  # as stated by a person or a file
+    Column("camera", Text),
+    Column("captured_on", Date),
+    Column("created_at", UtcDateTime, nullable=False, default=now),
+    # Only `retinaq.shared.jobs` writes the rest.
+    Column("status", word(Status), nullable=False, default=Status.QUEUED),
+    Column("stage", word(Stage), nullable=False, default=Stage.ENHANCEMENT),
+    Column("reason", Text, nullable=False, default=""),
+    Column("result_id", Id),  # the latest result, which stands while the job is graded again
+    Column("finished_at", UtcDateTime),
+    Column("came_alone", Boolean, nullable=False, default=False),
+    Column("lane", Id, nullable=False, default=0),  # the site's id, or 0 for a photograph that goes first
+    Column("attempt", Integer, nullable=False, default=0),  # grows at each admission, and voids older messages
+    Column("faults", Integer, nullable=False, default=0),  # attempts that ended in an error, a crash or a hang
+    Column("claimed", Boolean, nullable=False, default=False),
+    Column("lease_until", UtcDateTime),
+    UniqueConstraint("batch_id", "path", "sha256"),
+    Index("ix_jobs_backlog", "status", "lane", "batch_id", "id"),
+    Index("ix_jobs_progress", "batch_id", "status", "stage"),
+    Index("ix_jobs_listing", "batch_id", "id"),
+)

@@ -1,0 +1,75 @@
+"""Who was photographed: sites, their patients, and each patient's screening episodes."""
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Date,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    SmallInteger,
+    String,
+    Text,
+    UniqueConstraint,
+)
+
+from retinaq.shared.database.columns import UtcDateTime, now, table, word
+from retinaq.shared.domain import Tier
+
+sites = table(
+    "sites",
+    Column("name", Text, unique=True),  # null for the register of a batch that names no site
+    Column("created_at", UtcDateTime, nullable=False, default=now),
+)
+
+patients = table(
+    "patients",
+    Column("site_id", ForeignKey("sites.id"), nullable=False),
+    Column("identifier", Text, nullable=False, index=True),  # as the user gave it
+    Column("name", Text),
+    Column("sex", String(16)),
+    Column("birth_date", Date),
+    Column("phone", Text),
+    Column("created_at", UtcDateTime, nullable=False, default=now),
+    UniqueConstraint("site_id", "identifier"),
+)
+
+episodes = table(
+    "episodes",
+    Column("site_id", ForeignKey("sites.id"), nullable=False, index=True),
+    Column("patient_id", ForeignKey("patients.id"), index=True),  # null while a photograph is unidentified
+    Column("started_on", Date, nullable=False, default=lambda: now().date()),
+    Column("created_at", UtcDateTime, nullable=False, default=now),
+    # What people say of the patient. Acuity is decimal Snellen: 6/12 is 0.5.
+    Column("sudden_loss", Boolean, nullable=False, default=False),
+    Column("pregnant", Boolean, nullable=False, default=False),
+    Column("treated_before", Boolean, nullable=False, default=False),
+    Column("acuity_left", Float),
+    Column("acuity_right", Float),
+    Column("left_absent", Boolean, nullable=False, default=False),
+    Column("right_absent", Boolean, nullable=False, default=False),
+    # What triage concludes.
+    Column("tier", word(Tier), nullable=False, default=Tier.UNGRADABLE),
+    Column("rank", SmallInteger, nullable=False, default=3),
+    Column("severity", Float, nullable=False, default=0),
+    Column("reason", Text, nullable=False, default="pending"),
+    Column("grade", SmallInteger),
+    Column("dme", SmallInteger),
+    Column("waiting_since", UtcDateTime, nullable=False, default=now),
+    # Where the reading stands.
+    Column("state", String(16), nullable=False, default="unread"),
+    Column("read_round", Integer, nullable=False, default=1),
+    Column("decision_id", Integer),
+    Column("claimed_by", Integer),
+    Column("claimed_until", UtcDateTime),
+)
+
+Index(
+    "ix_episodes_worklist",
+    episodes.c.rank,
+    episodes.c.severity.desc(),
+    episodes.c.waiting_since,
+    episodes.c.id,
+    episodes.c.site_id,
+)

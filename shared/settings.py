@@ -1,0 +1,69 @@
+"""Every setting. Each is read from the environment variable of its name, in capitals, after `RETINAQ_`."""
+
+import os
+from pathlib import Path
+from typing import Self
+
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+_PREFIX = "RETINAQ_"
+
+
+def _default_data_dir() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "retinaq"
+
+
+def _default_workers() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 8)
+
+
+class Settings(BaseSettings):
+    """An empty address means that the local stack provides that server, in the data directory."""
+
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, hide_input_in_errors=True)
+
+    data_dir: Path = Field(default_factory=_default_data_dir)
+    database_url: SecretStr = SecretStr("")
+    redis_url: SecretStr = SecretStr("")
+    s3_url: str = Field("", pattern=r"^$|^https?://[^/@]+/?$")
+    s3_access_key: str = ""
+    s3_secret_key: SecretStr = SecretStr("")
+    s3_bucket: str = "retinaq"
+    s3_region: str = "us-east-1"
+    s3_local_dir: Path | None = None  # where a MinIO on this machine keeps its files, so that we can flush them
+    secret_key: SecretStr = SecretStr("")
+    metrics_token: SecretStr = SecretStr("")
+
+    model_dir: Path | None = None
+    workers: int = Field(default_factory=_default_workers, ge=1)
+    split_stages: bool = False
+    lease_seconds: float = Field(10, ge=1)
+    stage_seconds: float = Field(120, ge=1)
+    max_attempts: int = Field(3, ge=1)
+
+    web_processes: int = Field(2, ge=1)
+    https: bool = False
+    proxies: int = Field(0, ge=0)
+    max_request_mb: int = Field(4096, ge=1)
+    min_free_mb: int = Field(500, ge=0)
+
+    @field_validator("data_dir", "model_dir", "s3_local_dir")
+    @classmethod
+    def _make_absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().resolve()
+
+    @property
+    def is_external(self) -> bool:
+        """Whether database, broker and store are all run by someone else."""
+        return bool(self.database_url and self.redis_url and self.s3_url)
+
+    def replace(self, **changes: object) -> Self:
+        """A validated copy. A change to None, as from an option that was not given, is no change."""
+        return self.model_validate(dict(self) | {name: value for name, value in changes.items() if value is not None})
+
+    def environment(self) -> dict[str, str]:
+        """The variables from which a child process reads these same settings."""
+        plain = {name: value.get_secret_value() if isinstance(value, SecretStr) else value for name, value in self}
+        return {_PREFIX + name.upper(): "" if value is None else str(value) for name, value in plain.items()}
