@@ -1,5 +1,7 @@
 """What was uploaded: batches, and one job for each file."""
 
+import secrets
+
 from sqlalchemy import BigInteger, Boolean, Column, Date, ForeignKey, Index, Integer, String, Text, UniqueConstraint
 
 from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
@@ -9,6 +11,9 @@ batches = table(
     "batches",
     Column("site_id", ForeignKey("sites.id"), nullable=False, index=True),
     Column("name", Text, nullable=False),
+    # Names the batch on every server that it is sent to, so that it is made there only once.
+    Column("key", String(64), index=True, unique=True, default=lambda: secrets.token_hex(16)),
+    Column("pattern", Text),  # how file names give patient and eye; null for the default
     Column("method", word(Method), nullable=False, default=Method.DEFAULT),
     Column("keep_masks", Boolean, nullable=False, default=False),
     Column("created_at", UtcDateTime, nullable=False, default=now),
@@ -23,6 +28,7 @@ jobs = table(
     Column("size", BigInteger, nullable=False, default=0),
     Column("original_key", String(64)),  # null for a file that was rejected on arrival
     Column("eye", word(Laterality)),  # as stated by a person or a file
+    Column("identity", Text),  # an `Identity` as JSON: what the manifest, the file and a person's correction say
     Column("camera", Text),
     Column("captured_on", Date),
     Column("created_at", UtcDateTime, nullable=False, default=now),

@@ -27,12 +27,15 @@ patients = table(
     "patients",
     Column("site_id", ForeignKey("sites.id"), nullable=False),
     Column("identifier", Text, nullable=False, index=True),  # as the user gave it
+    # Above 0 for someone who came under a known ID with other particulars, until a person decides who they are.
+    Column("variant", Integer, nullable=False, default=0),
     Column("name", Text),
     Column("sex", String(16)),
     Column("birth_date", Date),
+    Column("birth_year", SmallInteger),  # within a year, from a stated age
     Column("phone", Text),
     Column("created_at", UtcDateTime, nullable=False, default=now),
-    UniqueConstraint("site_id", "identifier"),
+    UniqueConstraint("site_id", "identifier", "variant"),
 )
 
 episodes = table(

@@ -9,6 +9,7 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
+
 from retinaq.shared.photographs.header import Format, Header, damage_as_unreadable, read_header
 from retinaq.shared.photographs.jpeg import decode_jpeg
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.encaps import get_frame
 from pydicom.pixels import apply_color_lut, get_decoder, pixel_array
+
 from retinaq.shared.photographs.jpeg import marked_as_rgb
 from retinaq.shared.photographs.limits import UnreadablePhotograph
 

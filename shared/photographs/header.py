@@ -10,6 +10,7 @@ from enum import StrEnum
 from typing import IO, TYPE_CHECKING
 
 from PIL import ExifTags, Image
+
 from retinaq.shared.domain import Laterality
 from retinaq.shared.photographs.limits import UnreadablePhotograph, check_dimensions, check_file_size
 
@@ -45,6 +46,7 @@ _OTHER_KINDS = {
     rb".{4}ftyp": "this is a video or a HEIC or AVIF picture: export the photograph as JPEG",
 }
 _MOST_PAGES = 16
+_NOBODY = re.compile(r"|anon(ymous|ymi[sz]ed)?|unknown|no ?id|none", re.IGNORECASE)  # IDs that many patients share
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,7 @@ def _subject(dataset: "Dataset") -> Subject:
 
     family, given, middle, *_ = [*text("PatientName").partition("=")[0].split("^"), "", ""]
     return Subject(
-        patient=text("PatientID") or None,
+        patient=None if _NOBODY.fullmatch(text("PatientID")) else text("PatientID"),
         name=" ".join(filter(None, (given, middle, family))) or None,
         birth_date=day("PatientBirthDate"),
         sex={"F": "female", "M": "male", "O": "other"}.get(text("PatientSex").upper()),
@@ -169,8 +171,8 @@ def _subject(dataset: "Dataset") -> Subject:
 
 def _camera(make: object, model: object) -> str | None:
     make, model = _printable(make), _printable(model)
-    return (model if model.casefold().startswith(make.casefold()) else f"{make} {model}").strip()[:100] or None
+    return (model if model.casefold().startswith(make.casefold()) else f"{make} {model}").strip() or None
 
 
 def _printable(value: object) -> str:
-    return re.sub(r"[\x00-\x1f\ud800-\udfff]", "", str(value or "")).strip()
+    return re.sub(r"[\x00-\x1f\ud800-\udfff]", "", str(value or ""))[:100].strip()

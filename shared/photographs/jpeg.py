@@ -47,7 +47,7 @@ def decode_jpeg(data: bytes, width: int, height: int, reduction: int) -> NDArray
 def marked_as_rgb(data: bytes) -> bytes:
     """For a stream that its container calls RGB, which libjpeg would take for YCbCr unless a marker says otherwise."""
     segments, _ = _split(data)
-    if any(segment[1] in (_JFIF, _ADOBE) for segment in segments):
+    if any(segment[1] in (_JFIF, _ADOBE) and len(segment) >= len(_ADOBE_RGB) for segment in segments):
         return data
     if simplejpeg.decode_jpeg_header(data, strict=False)[3] != "444":  # only chroma is ever subsampled
         return data
