@@ -18,6 +18,10 @@ class State(StrEnum):
     ARBITRATION = "arbitration"
     REVIEWED = "reviewed"
 
+    @property
+    def between_reads(self) -> bool:
+        return self in (State.SECOND_READ, State.ARBITRATION)
+
 
 class Action(StrEnum):
     """What is to happen to the patient, most pressing first."""
@@ -30,6 +34,17 @@ class Action(StrEnum):
     def is_milder_than(self, other: "Action") -> bool:
         order = list(Action)
         return order.index(self) > order.index(other)
+
+
+class Outcome(StrEnum):
+    """How a referral ended. It is withdrawn when a later reading finds no need for it."""
+
+    OPEN = "open"
+    TREATED = "treated"
+    SEEN = "seen"
+    DECLINED = "declined"
+    UNREACHABLE = "unreachable"
+    WITHDRAWN = "withdrawn"
 
 
 class Gradability(StrEnum):

@@ -1,0 +1,79 @@
+"""The append-only record of who saw and changed what. Entries hold ids, never a patient's details."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from flask import g, request
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection, insert, select
+
+from retinaq.services.access.fields import Line, Query, RowId
+from retinaq.services.web.context import backend
+from retinaq.shared.database.access import audit_log, users
+
+
+def record(
+    connection: Connection,
+    action: str,
+    *,
+    episode_id: int | None = None,
+    site_id: int | None = None,
+    detail: Mapping[str, object] | None = None,
+    user_id: int | None = None,
+) -> None:
+    """Log what the caller did, in the transaction that does it. `user_id` is for one who is not signed in yet."""
+    who = g.get("caller")
+    entry = {
+        "user_id": who.id if who else user_id,
+        "credential_id": who and who.credential_id,
+        "address": request.remote_addr,
+        "action": action,
+        "site_id": site_id,
+        "episode_id": episode_id,
+        "detail": dict(detail or {}),
+    }
+    connection.execute(insert(audit_log), entry)
+
+
+def record_sight(action: str, *, episode_id: int | None = None, site_id: int | None = None, **detail: object) -> None:
+    """Log that the caller is about to be shown something."""
+    with backend().database.write(durable=False) as connection:
+        record(connection, action, episode_id=episode_id, site_id=site_id, detail=detail)
+
+
+class AuditQuery(Query):
+    user: Line | None = Field(None, description="A user name")
+    episode: RowId | None = None
+    action: Line | None = None
+    cursor: RowId | None = None
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class AuditEntry(BaseModel):
+    id: int
+    at: datetime
+    username: str | None
+    credential_id: int | None
+    address: str | None
+    action: str
+    site_id: int | None
+    episode_id: int | None
+    detail: dict[str, Any]
+
+
+class AuditPage(BaseModel):
+    items: list[AuditEntry]
+    next: int | None
+
+
+def read_log(connection: Connection, query: AuditQuery) -> AuditPage:
+    """The newest entries first."""
+    entries = select(audit_log, users.c.username).outerjoin(users, users.c.id == audit_log.c.user_id)
+    wanted = {users.c.username: query.user, audit_log.c.episode_id: query.episode, audit_log.c.action: query.action}
+    entries = entries.where(*(column == value for column, value in wanted.items() if value is not None))
+    if query.cursor:
+        entries = entries.where(audit_log.c.id < query.cursor)
+    rows = connection.execute(entries.order_by(audit_log.c.id.desc()).limit(query.limit + 1)).all()
+    items = [AuditEntry(**row._asdict()) for row in rows[: query.limit]]
+    return AuditPage(items=items, next=items[-1].id if len(rows) > query.limit else None)

@@ -1,0 +1,82 @@
+"""The pages for signing in, one's own account, users and the audit log."""
+
+import re
+
+from apiflask import APIBlueprint
+from flask import redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+from retinaq.services.access import accounts, audit
+from retinaq.services.access.audit import AuditQuery
+from retinaq.services.access.credentials import open_session, revoke
+from retinaq.services.access.guard import SESSION_KEY, Permission, caller, check_csrf, public, requires
+from retinaq.services.access.passwords import Throttled, check_password
+from retinaq.services.access.roles import Role
+from retinaq.services.web.context import backend
+
+blueprint = APIBlueprint("access_pages", __name__, template_folder="templates", enable_openapi=False)
+
+_OWN_PAGE = re.compile(r"/[a-z][!-~]*")
+
+
+@blueprint.get("/")
+@requires(Permission.SIGNED_IN)
+def home() -> ResponseReturnValue:
+    return redirect("/worklist" if caller().may(Permission.READ) else "/upload")
+
+
+@blueprint.route("/sign-in", methods=["GET", "POST"])
+@public
+def sign_in() -> ResponseReturnValue:
+    if request.method != "POST":
+        return render_template("sign_in.html")
+    request.max_content_length = 16 << 10
+    check_csrf()
+    database, form = backend().database, request.form
+    try:
+        user_id = check_password(
+            database, form.get("username", ""), form.get("password", ""), request.remote_addr or ""
+        )
+    except Throttled as error:
+        return render_template("sign_in.html", problem=str(error)), 429
+    with database.write() as connection:
+        audit.record(connection, "sign-in" if user_id else "sign-in-refused", user_id=user_id)
+        if not user_id:
+            return render_template("sign_in.html", problem="The user name or the password is wrong."), 403
+        session.clear()
+        session[SESSION_KEY] = open_session(connection, user_id)
+    target = request.args.get("next", "")
+    return redirect(target if _OWN_PAGE.fullmatch(target) else "/", 303)
+
+
+@blueprint.post("/sign-out")
+@requires(Permission.SIGNED_IN)
+def sign_out() -> ResponseReturnValue:
+    if session.pop(SESSION_KEY, None):
+        with backend().database.write() as connection:
+            revoke(connection, caller().credential_id)
+            audit.record(connection, "sign-out")
+    return redirect(url_for(".sign_in"), 303)
+
+
+@blueprint.get("/account")
+@requires(Permission.SIGNED_IN)
+def account() -> str:
+    with backend().database.read() as connection:
+        return render_template("account.html", tokens=accounts.list_tokens(connection, caller()))
+
+
+@blueprint.get("/users")
+@requires(Permission.ADMINISTER)
+def users() -> str:
+    with backend().database.read() as connection:
+        everyone, sites = accounts.list_users(connection), accounts.named_sites(connection, caller())
+    return render_template("users.html", users=everyone, sites=sites, roles=Role)
+
+
+@blueprint.get("/audit")
+@requires(Permission.ADMINISTER)
+@blueprint.input(AuditQuery, location="query", arg_name="query")
+def audit_log(query: AuditQuery) -> str:
+    with backend().database.read() as connection:
+        return render_template("audit.html", page=audit.read_log(connection, query))

@@ -1,0 +1,71 @@
+"""Finding episodes, with their patient and site, among those that a caller may see."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from apiflask import HTTPError
+from pydantic import Field
+from sqlalchemy import ColumnElement, Connection, Row, case, func, select
+
+from retinaq.services.access.fields import Day, Query, RowId
+from retinaq.services.access.roles import Caller
+from retinaq.shared.database.batches import batches, jobs
+from retinaq.shared.database.register import episodes, patients, sites
+from retinaq.shared.triage.episode import PHOTOGRAPHS, photograph_of
+from retinaq.shared.triage.evidence import Photograph
+
+SITE_NAME = func.coalesce(
+    sites.c.name, select(func.min(batches.c.name)).where(batches.c.site_id == sites.c.id).scalar_subquery(), ""
+)
+"""A site without a name is one batch's own register, and goes by the name of that batch."""
+
+_FIRST_FILE = select(func.min(jobs.c.path)).where(jobs.c.episode_id == episodes.c.id).scalar_subquery()
+
+EPISODES = (
+    select(
+        episodes,
+        patients.c.identifier.label("patient"),
+        patients.c["name", "sex", "birth_date", "birth_year", "phone", "variant"],
+        SITE_NAME.label("site"),
+        case((episodes.c.patient_id.is_(None), _FIRST_FILE)).label("file"),
+    )
+    .join(sites, sites.c.id == episodes.c.site_id)
+    .outerjoin(patients, patients.c.id == episodes.c.patient_id)
+)
+
+
+class Scope(Query):
+    """Some of the episodes."""
+
+    site: RowId | None = None
+    batch: RowId | None = None
+    since: Day | None = Field(None, description="The first day of screening to include")
+    until: Day | None = Field(None, description="The last day of screening to include")
+
+    def conditions(self, caller: Caller) -> list[ColumnElement[bool]]:
+        site_id = episodes.c.site_id + 0  # keeps SQLite on the index that gives the order
+        found = [caller.site_filter(site_id)]
+        if self.site:
+            found.append(site_id == self.site)
+        if self.batch:
+            found.append(episodes.c.id.in_(select(jobs.c.episode_id).where(jobs.c.batch_id == self.batch)))
+        if self.since:
+            found.append(episodes.c.started_on >= self.since)
+        if self.until:
+            found.append(episodes.c.started_on <= self.until)
+        return found
+
+
+def find_episode(connection: Connection, caller: Caller, episode_id: int) -> Row[Any]:
+    episode = connection.execute(EPISODES.where(episodes.c.id == episode_id)).first()
+    if episode is None or not caller.may_see(episode.site_id):
+        raise HTTPError(404, "There is no such case.")
+    return episode
+
+
+def photographs_by_episode(connection: Connection, episode_ids: Iterable[int]) -> dict[int, list[Photograph]]:
+    found = defaultdict(list)
+    for row in connection.execute(PHOTOGRAPHS.where(jobs.c.episode_id.in_(list(episode_ids)))):
+        found[row.episode_id].append(photograph_of(row))
+    return found

@@ -1,0 +1,64 @@
+"""A photograph's pictures, in forms that a browser can show."""
+
+import io
+import threading
+from typing import Any
+
+from apiflask import HTTPError
+from PIL import Image
+from sqlalchemy import Connection, Row, select
+
+from retinaq.services.access.roles import Caller
+from retinaq.shared.database.batches import batches, jobs
+from retinaq.shared.database.results import results
+from retinaq.shared.domain import Picture
+from retinaq.shared.photographs import Format, UnreadablePhotograph, decode, read_header
+from retinaq.shared.store import MissingObject, Store
+
+_FULL_SIZE = 1 << 30
+_decoding = threading.Semaphore(2)  # a large original takes hundreds of megabytes
+
+
+def picture_url(job_id: int | str, picture: Picture | str) -> str:
+    return f"/api/v1/photographs/{job_id}/{picture}"
+
+
+def find_photograph(connection: Connection, caller: Caller, job_id: int) -> Row[Any]:
+    found = connection.execute(
+        select(jobs.c["episode_id", "original_key"], batches.c.site_id, results.c.pictures_key)
+        .join(batches, batches.c.id == jobs.c.batch_id)
+        .outerjoin(results, results.c.id == jobs.c.result_id)
+        .where(jobs.c.id == job_id, caller.site_filter(batches.c.site_id))
+    ).first()
+    if found is None:
+        raise HTTPError(404, "There is no such photograph.")
+    return found
+
+
+def kept_picture(store: Store, photograph: Row[Any], picture: Picture) -> tuple[bytes, str]:
+    """A picture that the workers made, and its media type."""
+    try:
+        if photograph.pictures_key:
+            kind = "image/png" if picture is Picture.OVERLAY else "image/jpeg"
+            return store.picture(photograph.pictures_key, picture), kind
+    except MissingObject:
+        pass
+    raise HTTPError(404, "This photograph has no such picture.")
+
+
+def viewable_original(store: Store, photograph: Row[Any]) -> tuple[bytes, str]:
+    """Every pixel of the original, and the media type: a JPEG as it is, anything else as an upright PNG."""
+    try:
+        if not photograph.original_key:
+            raise MissingObject
+        data = store.get(photograph.original_key)
+        if read_header(io.BytesIO(data)).format is Format.JPEG:
+            return data, "image/jpeg"
+        with _decoding:
+            png = io.BytesIO()
+            Image.fromarray(decode(data, _FULL_SIZE).pixels[..., ::-1]).save(png, "PNG", compress_level=1)
+    except MissingObject:
+        raise HTTPError(404, "This file's original is not kept.") from None
+    except UnreadablePhotograph as error:
+        raise HTTPError(422, f"The original cannot be shown: {error}") from None
+    return png.getvalue(), "image/png"

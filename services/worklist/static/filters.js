@@ -1,0 +1,59 @@
+// The red-free and enhanced views. Each changes RGBA pixels in place.
+
+import { scratchCanvas } from "./outlines.js";
+
+const GRID = 96;
+const BLUR_RADIUS = 3;
+const DARK = 12; // Red below this is outside the field of view.
+const GAIN = 2.6;
+const EVEN_FUNDUS = [170, 112, 72];
+
+/** A small picture of the slowly changing light across the field. The black surround does not bleed into it. */
+export function illumination(image) {
+  const context = scratchCanvas(GRID, GRID);
+  context.imageSmoothingQuality = "high";
+  context.drawImage(image, 0, 0, GRID, GRID);
+  const source = context.getImageData(0, 0, GRID, GRID).data;
+  const light = context.createImageData(GRID, GRID);
+  const lit = (x, y) => x >= 0 && y >= 0 && x < GRID && y < GRID && source[4 * (y * GRID + x)] > DARK;
+  const within = (x, y) => lit(x, y) && lit(x - 1, y) && lit(x + 1, y) && lit(x, y - 1) && lit(x, y + 1);
+  const reach = 2 * BLUR_RADIUS;
+  const kept = Array.from({ length: GRID * GRID }, (_, i) => within(i % GRID, Math.floor(i / GRID)));
+  for (let y = 0; y < GRID; y++) {
+    for (let x = 0; x < GRID; x++) {
+      const sum = [0, 0, 0];
+      let total = 1e-6;
+      for (let v = Math.max(0, y - reach); v <= Math.min(GRID - 1, y + reach); v++) {
+        for (let u = Math.max(0, x - reach); u <= Math.min(GRID - 1, x + reach); u++) {
+          if (!kept[v * GRID + u]) continue;
+          const weight = (reach + 1 - Math.abs(u - x)) * (reach + 1 - Math.abs(v - y));
+          for (let c = 0; c < 3; c++) sum[c] += weight * source[4 * (v * GRID + u) + c];
+          total += weight;
+        }
+      }
+      light.data.set([...sum.map((channel) => channel / total), 255], 4 * (y * GRID + x));
+    }
+  }
+  context.putImageData(light, 0, 0);
+  return context.canvas;
+}
+
+/** The factor that brings the field's mean green to mid-grey. */
+export function greenGain(light) {
+  const pixels = light.getContext("2d").getImageData(0, 0, GRID, GRID).data;
+  const greens = pixels.filter((_, i) => i % 4 === 1 && pixels[i - 1] > DARK);
+  return Math.min(4, (115 * greens.length) / greens.reduce((a, b) => a + b, 1)) || 1;
+}
+
+export function redFree(pixels, gain) {
+  for (let i = 0; i < pixels.length; i += 4) pixels[i] = pixels[i + 1] = pixels[i + 2] = pixels[i + 1] * gain;
+}
+
+/** Evens out the light and stretches what is left, as `light` holds the illumination under each pixel. */
+export function enhance(pixels, light) {
+  for (let i = 0; i < pixels.length; i += 4) {
+    if (pixels[i] <= DARK) continue;
+    const gain = (GAIN * 100) / (light[i + 1] + 30);
+    for (let c = 0; c < 3; c++) pixels[i + c] = EVEN_FUNDUS[c] + gain * (pixels[i + c] - light[i + c]);
+  }
+}

@@ -1,0 +1,62 @@
+"""What clinicians decided, what became of the patients, and the programme's own rules and words."""
+
+from sqlalchemy import JSON, Boolean, Column, Date, Float, ForeignKey, Index, Integer, SmallInteger, String, Text
+
+from retinaq.shared.database.columns import UtcDateTime, now, table, word
+from retinaq.shared.domain import Tier
+
+# One row, with id 1, written when it is first needed.
+programme = table(
+    "programme",
+    Column("rules", JSON, nullable=False),
+    Column("audit_key", String(64), nullable=False),
+)
+
+wordings = table(
+    "wordings",
+    Column("language", String(35), nullable=False, unique=True),
+    Column("wording", JSON, nullable=False),
+)
+
+# A trigger refuses any change to a row: a reader who changes their mind adds another.
+reviews = table(
+    "reviews",
+    Column("episode_id", ForeignKey("episodes.id"), nullable=False, index=True),
+    Column("user_id", ForeignKey("users.id"), nullable=False),
+    Column("created_at", UtcDateTime, nullable=False, default=now),
+    Column("read_round", Integer, nullable=False),
+    Column("step", String(16), nullable=False),  # what the episode was waiting for
+    Column("reading", Text, nullable=False),  # a `Reading` as JSON
+    Column("other_findings", JSON, nullable=False, default=list),
+    Column("note", Text, nullable=False, default=""),
+    # Copies from the reading, and the model's view at that moment, for queries.
+    Column("referable", Boolean, nullable=False),
+    Column("left_grade", SmallInteger),
+    Column("right_grade", SmallInteger),
+    Column("model_left_grade", SmallInteger),
+    Column("model_right_grade", SmallInteger),
+    Column("model_tier", word(Tier), nullable=False),
+    Column("waited_hours", Float, nullable=False),
+    Column("late", Boolean, nullable=False),
+)
+
+referrals = table(
+    "referrals",
+    Column("episode_id", ForeignKey("episodes.id"), nullable=False, index=True),
+    Column("review_id", ForeignKey("reviews.id"), nullable=False),
+    Column("created_at", UtcDateTime, nullable=False, default=now),
+    Column("action", String(16), nullable=False),
+    Column("due_on", Date, nullable=False),
+    Column("outcome", String(16), nullable=False, default="open"),
+    Column("closed_at", UtcDateTime),
+    Index("ix_referrals_calls", "outcome", "due_on", "id"),
+)
+
+# Each try at reaching a patient, about a referral or a recall.
+calls = table(
+    "calls",
+    Column("episode_id", ForeignKey("episodes.id"), nullable=False, index=True),
+    Column("user_id", ForeignKey("users.id"), nullable=False),
+    Column("created_at", UtcDateTime, nullable=False, default=now),
+    Column("note", Text, nullable=False),
+)
