@@ -10,8 +10,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 _PREFIX = "RETINAQ_"
 
 
-def _default_data_dir() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share") / "retinaq"
+def data_home() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser()
 
 
 def _default_workers() -> int:
@@ -24,7 +24,7 @@ class Settings(BaseSettings):
 
     model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, hide_input_in_errors=True)
 
-    data_dir: Path = Field(default_factory=_default_data_dir)
+    data_dir: Path = Field(default_factory=lambda: data_home() / "retinaq")
     database_url: SecretStr = SecretStr("")
     redis_url: SecretStr = SecretStr("")
     s3_url: str = Field("", pattern=r"^$|^https?://[^/@]+/?$")
@@ -63,7 +63,11 @@ class Settings(BaseSettings):
         """A validated copy. A change to None, as from an option that was not given, is no change."""
         return self.model_validate(dict(self) | {name: value for name, value in changes.items() if value is not None})
 
+    def plain(self) -> dict[str, object]:
+        """Every setting as JSON can hold it, secrets too."""
+        secrets = {name: value.get_secret_value() for name, value in self if isinstance(value, SecretStr)}
+        return self.model_dump(mode="json") | secrets
+
     def environment(self) -> dict[str, str]:
         """The variables from which a child process reads these same settings."""
-        plain = {name: value.get_secret_value() if isinstance(value, SecretStr) else value for name, value in self}
-        return {_PREFIX + name.upper(): "" if value is None else str(value) for name, value in plain.items()}
+        return {_PREFIX + name.upper(): "" if value is None else str(value) for name, value in self.plain().items()}

@@ -16,7 +16,7 @@ def retinaq() -> None:
     """Screen fundus photographs for diabetic retinopathy."""
 
 
-for name in ("screen", "push", "train", "evaluate", "users"):
+for name in ("up", "screen", "push", "train", "evaluate", "users"):
     if importlib.util.find_spec(f"retinaq.services.cli.{name}"):
         found = getattr(importlib.import_module(f"retinaq.services.cli.{name}"), name)
         app.add_typer(found, name=name) if isinstance(found, typer.Typer) else app.command()(found)

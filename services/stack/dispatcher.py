@@ -1,0 +1,83 @@
+"""Feeds the queues from the backlog in the database, and brings back work whose lease ran out.
+
+It keeps nothing that matters, and two can run at once.
+"""
+
+import logging
+import time
+import uuid
+from collections.abc import Iterable
+from datetime import timedelta
+
+from retinaq.shared.backend import Backend
+from retinaq.shared.broker import DISPATCHER
+from retinaq.shared.database.columns import now
+from retinaq.shared.domain import Stage
+from retinaq.shared.errors import Outage
+from retinaq.shared.jobs import leases
+from retinaq.shared.jobs.artefacts import sweep_artefacts
+from retinaq.shared.jobs.ticket import Ticket
+from retinaq.shared.logs import configure_logs
+from retinaq.shared.pulse import pulse
+from retinaq.shared.settings import Settings
+
+log = logging.getLogger("retinaq.dispatcher")
+_JOBS_A_WORKER = 2  # one in hand and one waiting: no core idles, and a single photograph finds no long line
+_SWEEP_SECONDS = 600
+
+
+class Dispatcher:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._name = uuid.uuid4().hex
+        self._lease = timedelta(seconds=backend.settings.lease_seconds)
+        self._admission = leases.Admission(self._lease)
+        self._window = 0
+        self._watched_since = self._last_round = now()
+        self._next_round = 0.0
+        self._next_sweep = time.monotonic() + _SWEEP_SECONDS
+
+    def run(self) -> None:
+        while True:
+            pulse()
+            try:
+                self.step()
+                self._backend.broker.sleep(0.5 if self._window else 0.1)
+            except Outage as outage:
+                log.warning(str(outage))
+                time.sleep(1)
+                self._watched_since = now()
+
+    def step(self) -> None:
+        if not self._window or time.monotonic() >= self._next_round:
+            self._make_round()
+        with self._backend.database.write(durable=False) as connection:
+            tickets = self._admission.admit(connection, self._window)
+        self._send(tickets)  # only after the commit, or a worker could find its ticket void
+
+    def _make_round(self) -> None:
+        """Count the workers, and recover what has been lost."""
+        self._next_round = time.monotonic() + 0.5
+        self._backend.broker.announce(self._name, [DISPATCHER])
+        workers = [roles for roles in self._backend.broker.present() if DISPATCHER not in roles]
+        served = {stage for roles in workers for stage in roles}
+        self._window = _JOBS_A_WORKER * len(workers) if Stage.ENHANCEMENT in served else 0
+        if now() - self._last_round > self._lease:  # the laptop slept, and its workers with it
+            self._watched_since = now()
+        self._last_round = now()
+        with self._backend.database.write(durable=False) as connection:
+            limit = self._backend.settings.max_attempts
+            tickets = leases.recover(connection, self._lease, limit, self._watched_since, served)
+        self._send(tickets)
+        if time.monotonic() >= self._next_sweep:
+            self._next_sweep = time.monotonic() + _SWEEP_SECONDS
+            sweep_artefacts(self._backend)
+
+    def _send(self, tickets: Iterable[Ticket]) -> None:
+        for ticket in tickets:
+            self._backend.broker.send(ticket)
+
+
+if __name__ == "__main__":
+    configure_logs(DISPATCHER)
+    Dispatcher(Backend.of(Settings())).run()

@@ -1,0 +1,90 @@
+"""The whole stack on one machine."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from socket import socket
+
+from retinaq.services.stack import processes
+from retinaq.services.stack.data_dir import DataDir, Running, kept_secret, try_lock, write_private
+from retinaq.services.stack.servers import LOOPBACK, await_servers, local_servers
+from retinaq.services.stack.supervisor import stop_on_signals
+from retinaq.services.stack.tls import CampNetwork
+from retinaq.shared.backend import Backend
+from retinaq.shared.domain import Stage
+from retinaq.shared.logs import configure_logs
+from retinaq.shared.settings import Settings
+
+
+def run_stack(
+    settings: Settings,
+    port: int,
+    on_ready: Callable[[str], None],
+    *,
+    network: CampNetwork | None = None,
+    transient: bool = False,
+) -> None:
+    """Run until a signal comes or, if `transient`, until no command uses the stack."""
+    configure_logs("supervisor")
+    stop_on_signals()
+    os.umask(0o077)
+    folder = DataDir(settings.data_dir)
+    with ExitStack() as held:
+        held.enter_context(folder.own())
+        clients = held.enter_context(folder.clients_lock())
+        listener = held.enter_context(processes.listen(LOOPBACK, port))
+        fronts: list[tuple[socket, tuple[Path, ...]]] = [(listener, ())]
+        if network:
+            fronts.append((held.enter_context(processes.listen(network.host, network.port)), network.files(folder)))
+        supervisor, backend = held.enter_context(local_servers(settings))
+
+        # Workers start first, since they take longest, and touch the database only once they are sent a job.
+        if settings.split_stages:
+            for stage in Stage:
+                supervisor.start(*processes.workers(backend.settings.replace(workers=1), [stage]))
+        else:
+            supervisor.start(*processes.workers(backend.settings, list(Stage)))
+        _prepare_database(backend, folder, alone=not settings.redis_url)
+        supervisor.start(*(processes.web(backend.settings, *front, spool=folder.scratch) for front in fronts))
+        supervisor.start(processes.dispatcher(backend.settings))
+        await_servers(supervisor, backend)
+        url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+        supervisor.await_start(lambda: _silent_parts(listener.getsockname()[1]))
+
+        held.enter_context(folder.publish(Running(url, transient, backend.settings.plain())))
+        on_ready(url)
+        while not (transient and try_lock(clients)):
+            supervisor.tend()
+            with suppress(OSError):  # a full disk must not stop the stack
+                folder.trim_log()
+            time.sleep(0.2)
+
+
+def _prepare_database(backend: Backend, folder: DataDir, *, alone: bool) -> None:
+    # Imported here, while the workers are already loading.
+    from retinaq.services.access.bootstrap import ensure_administrator, is_revoked
+    from retinaq.shared.database.schema import migrate
+    from retinaq.shared.jobs.leases import release_all
+
+    migrate(backend.database)
+    with backend.database.write() as connection:
+        if is_revoked(connection, kept_secret(folder.admin_token)):
+            folder.admin_token.unlink()
+        if password := ensure_administrator(connection, kept_secret(folder.admin_token)):
+            write_private(folder.admin_password, password)
+        if alone:
+            release_all(connection)
+
+
+def _silent_parts(port: int) -> str | None:
+    with closing(HTTPConnection(LOOPBACK, port, timeout=2)) as web:
+        try:
+            web.request("GET", "/readyz")
+            answer = web.getresponse()
+            return None if answer.status == HTTPStatus.OK else answer.read().decode()
+        except (OSError, HTTPException):
+            return "The web server does not answer."

@@ -1,0 +1,1 @@
+"""The Celery worker: the one task that runs any stage, and the watchdog beside it."""

@@ -1,0 +1,157 @@
+"""The one wrapper around the four stages. It holds everything that they know nothing of: leases, store and queues."""
+
+import logging
+import time
+from collections.abc import Callable, Collection, Mapping
+from datetime import timedelta
+from itertools import pairwise
+from typing import Protocol, TypeVar
+
+from sqlalchemy import Connection
+
+from retinaq.shared.assessment import Assessment
+from retinaq.shared.backend import Backend
+from retinaq.shared.domain import Method, Stage
+from retinaq.shared.errors import Outage
+from retinaq.shared.jobs import leases
+from retinaq.shared.jobs.artefacts import artefact_key
+from retinaq.shared.jobs.ticket import Ticket
+from retinaq.shared.store import MissingObject, bundle, pictures_key, unbundle
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_NEXT_STAGE = dict(pairwise(Stage))
+_ARTEFACT = "artefact"  # its name in a bundle, beside the pictures made so far
+
+
+class Output(Protocol):
+    @property
+    def artefact(self) -> bytes | None: ...
+    @property
+    def pictures(self) -> Mapping[str, bytes]: ...
+    @property
+    def assessment(self) -> Assessment | None: ...
+
+
+RunStage = Callable[[Stage, Method, bytes, bool], Output]
+
+
+class Runner:
+    """Runs tickets, one at a time.
+
+    When this worker serves the next stage too, it carries on with the artefact in memory. Later stages come first
+    anyway, so the order of work is the same, and a trip through the store and the broker is saved.
+    """
+
+    def __init__(self, backend: Backend, stages: Collection[Stage], run_stage: RunStage) -> None:
+        self._backend = backend
+        self._store = backend.store
+        self._stages = stages
+        self._run_stage = run_stage
+        self._lease = timedelta(seconds=backend.settings.lease_seconds)
+        self._counts: dict[str, float] = {}
+        # Read by the watchdog's threads.
+        self.held: Ticket | None = None
+        self.computing_since: float | None = None
+        self.taken = 0
+
+    def run(self, ticket: Ticket) -> None:
+        self.taken += 1
+        self.held = ticket
+        try:
+            if work := self._write(lambda connection: leases.claim(connection, ticket, self._lease)):
+                self._attempt(ticket, work)
+        finally:
+            self.held = None
+            self._backend.broker.wake(self._counts)
+            self._counts = {}
+
+    def renew(self) -> None:
+        if ticket := self.held:
+            with self._backend.database.write(durable=False) as connection:
+                leases.renew(connection, ticket, self._lease)
+
+    def _attempt(self, ticket: Ticket, work: leases.Work) -> None:
+        first = ticket.stage is Stage.ENHANCEMENT
+        try:
+            data = _patiently(lambda: self._store.get(work.original_key if first else artefact_key(ticket)))
+            pictures = {} if first else unbundle(data)
+            self._carry(ticket, work, data if first else pictures.pop(_ARTEFACT), pictures)
+        except MissingObject:
+            if first:
+                self._fault("its original is missing from the store")
+            else:
+                self._write(lambda connection: leases.release(connection, ticket))
+        except Exception as error:
+            self._fault(f"an internal error in {(self.held or ticket).stage} ({type(error).__name__})")
+        if not first:
+            _patiently(lambda: self._store.delete(artefact_key(ticket)))
+
+    def _carry(self, ticket: Ticket, work: leases.Work, data: bytes, pictures: dict[str, bytes]) -> None:
+        """Run the ticket's stage, then finish the job, carry on with it, or hand it on."""
+        output = self._compute(ticket.stage, work, data)
+        pictures.update(output.pictures)
+        if output.assessment:
+            self._finish(ticket, work, output.assessment, pictures)
+            return
+        if (artefact := output.artefact) is None:
+            raise ValueError("a stage must give an artefact or an assessment")
+        onward = ticket._replace(stage=_NEXT_STAGE[ticket.stage])
+        keep = onward.stage in self._stages
+        if not keep:
+            _patiently(lambda: self._store.put(artefact_key(onward), bundle({_ARTEFACT: artefact, **pictures})))
+        if not self._write(lambda connection: leases.advance(connection, ticket, onward.stage, self._lease, keep=keep)):
+            return
+        if keep:
+            self.held = onward
+            self._carry(onward, work, artefact, pictures)
+        else:
+            self._hand_on(onward)
+
+    def _compute(self, stage: Stage, work: leases.Work, data: bytes) -> Output:
+        self.computing_since = began = time.monotonic()
+        try:
+            return self._run_stage(stage, work.method, data, work.keep_masks)
+        finally:
+            self.computing_since = None
+            self._counts |= {f"seconds {stage}": time.monotonic() - began, f"runs {stage}": 1}
+
+    def _hand_on(self, ticket: Ticket) -> None:
+        try:
+            self._backend.broker.send(ticket)
+        except Outage as outage:  # the dispatcher sends it when its lease runs out
+            log.warning(str(outage), extra=ticket._asdict())
+
+    def _finish(self, ticket: Ticket, work: leases.Work, assessment: Assessment, pictures: dict[str, bytes]) -> None:
+        key = pictures_key(work.original_key, ticket.attempt) if pictures else None
+        if key:
+            _patiently(lambda: self._store.put(key, bundle(pictures)))
+            self._store.flush([key])
+        if self._write(lambda connection: leases.finish(connection, ticket, assessment, key), durable=True):
+            self._counts[f"outcome {assessment.status}"] = 1
+            log.info("finished", extra=ticket._asdict() | {"status": assessment.status})
+        elif key:
+            _patiently(lambda: self._store.delete(key))
+
+    def _fault(self, reason: str) -> None:
+        if ticket := self.held:
+            log.exception("attempt failed", extra=ticket._asdict())
+            limit = self._backend.settings.max_attempts
+            self._write(lambda connection: leases.fault(connection, ticket, reason, limit))
+
+    def _write(self, change: Callable[[Connection], T], *, durable: bool = False) -> T:
+        def commit() -> T:
+            with self._backend.database.write(durable=durable) as connection:
+                return change(connection)
+
+        return _patiently(commit)
+
+
+def _patiently(call: Callable[[], T]) -> T:
+    """Wait out an outage, still holding the lease, so that it uses up no attempt."""
+    while True:
+        try:
+            return call()
+        except Outage as outage:
+            log.warning(str(outage))
+            time.sleep(1)

@@ -1,0 +1,53 @@
+"""One worker process: `python -m retinaq.workers.tasks.worker STAGE...`.
+
+It uses Celery's solo pool, and the supervisor runs one for each core. Nothing forks, so no model runtime inherits
+another process's threads, and no go-between process relays the messages.
+"""
+
+import sys
+from collections.abc import Sequence
+
+from celery import signals
+
+from retinaq.shared.backend import Backend
+from retinaq.shared.broker import TASK, queue_name
+from retinaq.shared.domain import Stage
+from retinaq.shared.jobs.ticket import Ticket
+from retinaq.shared.logs import configure_logs
+from retinaq.shared.settings import Settings
+from retinaq.workers.tasks.runner import Runner, RunStage
+from retinaq.workers.tasks.watchdog import Watchdog
+
+
+def serve(settings: Settings, stages: Sequence[Stage], run_stage: RunStage) -> None:
+    backend = Backend.of(settings)
+    runner = Runner(backend, stages, run_stage)
+    app = backend.broker.celery
+
+    def task(job_id: int, attempt: int, stage: str) -> None:
+        runner.run(Ticket(job_id, attempt, Stage(stage)))
+
+    app.task(task, name=TASK)
+    signals.setup_logging.connect(lambda **_: configure_logs("worker"), weak=False)
+    Watchdog(backend, stages, runner).start()
+    app.Worker(
+        pool="solo",
+        concurrency=1,
+        queues=[queue_name(stage) for stage in stages],
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+
+
+def main() -> None:
+    from retinaq.workers.pipeline import Pipeline
+
+    settings = Settings()
+    serve(settings, [Stage(name) for name in sys.argv[1:]], Pipeline(settings.model_dir).run)
+
+
+if __name__ == "__main__":
+    main()
