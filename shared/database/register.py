@@ -42,7 +42,7 @@ episodes = table(
     "episodes",
     Column("site_id", ForeignKey("sites.id"), nullable=False, index=True),
     Column("patient_id", ForeignKey("patients.id"), index=True),  # null while a photograph is unidentified
-    Column("started_on", Date, nullable=False, default=lambda: now().date()),
+    Column("started_on", Date, nullable=False, index=True, default=lambda: now().date()),
     Column("created_at", UtcDateTime, nullable=False, default=now),
     # What people say of the patient. Acuity is decimal Snellen: 6/12 is 0.5.
     Column("sudden_loss", Boolean, nullable=False, default=False),
@@ -75,4 +75,6 @@ Index(
     episodes.c.waiting_since,
     episodes.c.id,
     episodes.c.site_id,
+    episodes.c.state,
+    episodes.c.started_on,
 )

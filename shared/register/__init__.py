@@ -1,0 +1,1 @@
+"""Who is in each photograph: sites, patients, episodes, and corrections to them."""

@@ -1,0 +1,56 @@
+"""Reading the patient and the eye from a file's path."""
+
+import re
+
+from retinaq.shared.register.details import EYE_WORDS, Details
+
+_LETTER = r"[^\W\d_]"
+_EYE = rf"(?<!{_LETTER})(?P<eye>{'|'.join(sorted(EYE_WORDS, key=len, reverse=True))})(?!{_LETTER})"
+_EXTENSION = r"(?:\.[a-z][a-z0-9]{1,4})*"
+_WILDCARDS = {"{patient}": r"(?P<patient>[^/]+?)", "*": r"[^/]*?"}
+
+# The whole name is an ID with a digit in it, an eye, and perhaps the number of the shot. A camera's counter is no ID.
+_DEFAULT = (
+    rf"(?!(?:img|dsc[fn]?|image|photo|pic|scan)[_ -]?\d)(?=(?:{_LETTER}|[_-])*\d)"
+    rf"(?P<patient>(?:{_LETTER}+_)?[^\W_]+(?:-[^\W_]+)*)[_ -]{_EYE}(?:[_ -]?\d{{1,3}}| ?\(\d{{1,3}}\))?"
+)
+
+
+class NamePattern:
+    """A template such as `{patient}/*_{eye}`, which must match the last parts of a path whole.
+
+    `*` stands for any text within one name. The extension and the case of letters do not count.
+    """
+
+    def __init__(self, template: str | None = None) -> None:
+        """Raises ValueError, with the reason, for a template that cannot work."""
+        self._depth = (template or "").count("/") + 1
+        self._expression = re.compile((_translate(template) if template else _DEFAULT) + _EXTENSION, re.IGNORECASE)
+
+    @classmethod
+    def checked(cls, template: str | None) -> str | None:
+        cls(template)
+        return template or None
+
+    def read(self, path: str) -> Details:
+        match = self._expression.fullmatch("/".join(path.split("/")[-self._depth :]))
+        found = match.groupdict() if match else {}
+        patient = found.get("patient", "").strip()
+        eye = EYE_WORDS.get(found.get("eye", "").casefold())
+        return Details(patient=patient if 0 < len(patient) <= 255 else None, eye=eye)
+
+
+def _translate(template: str) -> str:
+    fields = re.findall(r"\{[^{}]*\}", template)
+    if not fields or len(set(fields)) < len(fields) or not set(fields) <= {"{patient}", "{eye}"}:
+        raise ValueError("a pattern holds {patient}, {eye} or both, once each, and * for other text: {patient}/*_{eye}")
+    if re.search(r"(\*|\{patient\}){2}", template):
+        raise ValueError("a pattern needs some fixed text between {patient} and *, and between two *")
+
+    def fixed(text: str) -> str:
+        return _EYE.join(map(re.escape, text.split("{eye}")))
+
+    start, *rest = re.split(r"(\*|\{patient\})", template)
+    steps = [_WILDCARDS[wildcard] + fixed(text) for wildcard, text in zip(rest[::2], rest[1::2], strict=True)]
+    # Each wildcard but the last stops for good at the first text that can follow it, so matching takes linear time.
+    return fixed(start) + "".join(f"(?>{step})" for step in steps[:-1]) + "".join(steps[-1:])
