@@ -4,10 +4,16 @@ import os
 from pathlib import Path
 from typing import Self
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from retinaq.shared.errors import OperatorError
+
 _PREFIX = "RETINAQ_"
+_SCHEMES = {
+    "redis_url": ("redis://", "rediss://"),
+    "database_url": ("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///"),
+}
 
 
 def data_home() -> Path:
@@ -34,6 +40,7 @@ class Settings(BaseSettings):
     s3_region: str = "us-east-1"
     s3_local_dir: Path | None = None  # where a MinIO on this machine keeps its files, so that we can flush them
     secret_key: SecretStr = SecretStr("")
+    admin_token: SecretStr = SecretStr("")
     metrics_token: SecretStr = SecretStr("")
 
     model_dir: Path | None = None
@@ -54,13 +61,30 @@ class Settings(BaseSettings):
     def _make_absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().resolve()
 
+    @field_validator("redis_url", "database_url")
+    @classmethod
+    def _require_scheme(cls, url: SecretStr, info: ValidationInfo) -> SecretStr:
+        schemes = _SCHEMES[str(info.field_name)]
+        if url and not url.get_secret_value().startswith(schemes):
+            raise ValueError(f"it must start with {' or '.join(schemes)}")
+        return url
+
+    @classmethod
+    def load(cls, **options: object) -> Self:
+        """The environment's settings, under a command's options. An option of None was not given."""
+        try:
+            return cls().replace(**options)
+        except ValidationError as error:
+            faults = (f"{_PREFIX}{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+            raise OperatorError("; ".join(faults)) from None
+
     @property
     def is_external(self) -> bool:
         """Whether database, broker and store are all run by someone else."""
         return bool(self.database_url and self.redis_url and self.s3_url)
 
     def replace(self, **changes: object) -> Self:
-        """A validated copy. A change to None, as from an option that was not given, is no change."""
+        """A validated copy. A change to None is no change."""
         return self.model_validate(dict(self) | {name: value for name, value in changes.items() if value is not None})
 
     def plain(self) -> dict[str, object]:

@@ -12,3 +12,4 @@ DataDir = Annotated[
 ModelDir = Annotated[
     Path | None, typer.Option(help="A folder from `retinaq train`, to serve in place of the shipped models.")
 ]
+Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes.", show_default="one a core, up to 8")]

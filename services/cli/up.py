@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from retinaq.services.cli.options import DataDir, ModelDir
+from retinaq.services.cli.options import DataDir, ModelDir, Workers
 
 _NETWORK = "The camp's network"
 
@@ -14,7 +14,7 @@ def up(
     data_dir: DataDir = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port on loopback; 0 picks a free one.")] = 8000,
     model_dir: ModelDir = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Worker processes.", show_default="one a core")] = None,
+    workers: Workers = None,
     tls_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Also serve HTTPS on this port.", rich_help_panel=_NETWORK)
     ] = None,
@@ -34,7 +34,7 @@ def up(
 
     if (certificate and not tls_port) or (key and not certificate):
         raise typer.BadParameter("--key needs --certificate, and --certificate needs --tls-port")
-    settings = Settings().replace(data_dir=data_dir, model_dir=model_dir, workers=workers)
+    settings = Settings.load(data_dir=data_dir, model_dir=model_dir, workers=workers)
     folder = directories.DataDir(settings.data_dir)
     network = CampNetwork(tls_host, tls_port, certificate, key) if tls_port else None
 

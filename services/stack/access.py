@@ -31,7 +31,7 @@ class Endpoint:
 @contextmanager
 def running_stack(data_dir: Path | None = None, model_dir: Path | None = None) -> Iterator[Endpoint]:
     """The directory's stack. If none runs, one is started, and stops when the last command that uses it has ended."""
-    settings = Settings().replace(data_dir=data_dir, model_dir=model_dir)
+    settings = Settings.load(data_dir=data_dir, model_dir=model_dir)
     folder = DataDir(settings.data_dir)
     folder.create()
     started: subprocess.Popen[bytes] | None = None
@@ -64,7 +64,7 @@ def open_backend(data_dir: Path | None = None, *, create: bool = False) -> Itera
     from retinaq.shared.backend import Backend
     from retinaq.shared.database.schema import migrate
 
-    settings = Settings().replace(data_dir=data_dir)
+    settings = Settings.load(data_dir=data_dir)
     folder = DataDir(settings.data_dir)
     with ExitStack() as held:
         if settings.is_external:
@@ -87,7 +87,9 @@ def open_backend(data_dir: Path | None = None, *, create: bool = False) -> Itera
 def _join(folder: DataDir, held: ExitStack) -> Running | None:
     folder.create()
     held.enter_context(_as_client(folder))
-    return folder.running()
+    while not (running := folder.running()) and folder.is_owned():  # it is starting, or another command has it
+        time.sleep(0.1)
+    return running
 
 
 @contextmanager

@@ -77,6 +77,9 @@ class _Child:
         if self._restart_at is not None and time.monotonic() >= self._restart_at:
             self._start()
 
+    def is_loading(self) -> bool:
+        return self.program.pulses and self._pulse_file.stat().st_mtime_ns == self._last_pulse
+
     def _is_stuck(self) -> bool:
         # At most a second is charged for each look, so that a pause of the supervisor's own is not held against it.
         self._patience -= min(time.monotonic() - self._checked, 1)
@@ -121,6 +124,10 @@ class Supervisor:
             if time.monotonic() > deadline:
                 raise OperatorError(f"Gave up waiting after {seconds:.0f} s. {said}")
             time.sleep(0.1)
+
+    def loading(self) -> str | None:
+        """A `trouble` that lasts until every child that pulses has done so once."""
+        return next((f"The {c.program.name} is still loading." for c in self._children if c.is_loading()), None)
 
     def tend(self) -> None:
         for child in self._children:

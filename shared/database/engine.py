@@ -8,7 +8,7 @@ from typing import cast
 from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
-from retinaq.shared.errors import DiskFull, OperatorError, Outage
+from retinaq.shared.errors import DiskFull, Outage
 
 _POSTGRESQL_DISK_FULL = "53100"
 _POSTGRESQL_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 3, "keepalives_count": 3}
@@ -18,8 +18,6 @@ class Database:
     def __init__(self, url: str | URL) -> None:
         address = make_url(url)
         self.is_sqlite = address.get_backend_name() == "sqlite"
-        if not self.is_sqlite and address.get_backend_name() not in ("postgres", "postgresql"):
-            raise OperatorError("RETINAQ_DATABASE_URL must start with postgresql:// or sqlite:///.")
         self.engine = create_engine(
             address if self.is_sqlite else address.set(drivername="postgresql+psycopg"),
             connect_args={"timeout": 30, "isolation_level": None} if self.is_sqlite else _POSTGRESQL_OPTIONS,
@@ -55,6 +53,12 @@ class Database:
     def ping(self) -> None:
         with self.read() as connection:
             connection.exec_driver_sql("SELECT version_num FROM alembic_version")
+
+    def forget_old_pages(self) -> None:
+        """Empty SQLite's write-ahead log, which still holds copies of deleted rows."""
+        if self.is_sqlite:
+            with _outages(), self.engine.connect() as connection:
+                _driver(connection).execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def close(self) -> None:
         self.engine.dispose()

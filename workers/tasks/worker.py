@@ -46,7 +46,10 @@ def main() -> None:
     from retinaq.workers.pipeline import Pipeline
 
     settings = Settings()
-    serve(settings, [Stage(name) for name in sys.argv[1:]], Pipeline(settings.model_dir).run)
+    stages = [Stage(name) for name in sys.argv[1:]]
+    pipeline = Pipeline(settings.model_dir)
+    pipeline.warm_up(stages)
+    serve(settings, stages, pipeline.run)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,48 @@
+"""Erasing one patient: every row that leads to them, and every object of those rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, Table, delete, func, insert, or_, select
+
+from retinaq.shared.backend import Backend
+from retinaq.shared.database.access import audit_log
+from retinaq.shared.database.batches import jobs
+from retinaq.shared.database.register import episodes, patients, sites
+from retinaq.shared.database.schema import all_tables
+from retinaq.shared.store import pictures_key
+
+
+def find_patients(connection: Connection, identifier: str, site: str | None) -> Sequence[Row[Any]]:
+    """The records with this ID, each with its `site` and its number of `photographs`."""
+    photographs = select(func.count()).select_from(jobs.join(episodes)).where(episodes.c.patient_id == patients.c.id)
+    found = select(patients, sites.c.name.label("site"), photographs.scalar_subquery().label("photographs"))
+    found = found.join(sites).where(patients.c.identifier == identifier).order_by(patients.c.id)
+    return connection.execute(found.where(sites.c.name == site) if site else found).all()
+
+
+def erase_patient(backend: Backend, patient_id: int) -> int:
+    """Returns the number of photographs erased. If it is cut short, the rows remain, and it can be run again."""
+    theirs = _rows_of(patient_id)
+    with backend.database.write() as connection:
+        photographs = connection.execute(select(jobs).where(theirs[jobs]).with_for_update()).all()
+        for job in photographs:
+            if job.original_key:
+                backend.store.delete(job.original_key)
+                for attempt in range(1, job.attempt + 1):
+                    backend.store.delete(pictures_key(job.original_key, attempt))
+        for table, rows in reversed(theirs.items()):
+            connection.execute(delete(table).where(rows))
+        connection.execute(insert(audit_log).values(action="patient.erase", detail={"patient_id": patient_id}))
+    backend.database.forget_old_pages()
+    return len(photographs)
+
+
+def _rows_of(patient_id: int) -> dict[Table, ColumnElement[bool]]:
+    """Follows the foreign keys, parents first, so that a table added later is erased without a change here."""
+    theirs: dict[Table, ColumnElement[bool]] = {patients: patients.c.id == patient_id}
+    for table in all_tables().sorted_tables:
+        links = [key for key in table.foreign_keys if key.column.table in theirs]
+        if links:
+            theirs[table] = or_(*(key.parent.in_(select(key.column).where(theirs[key.column.table])) for key in links))
+    return theirs
