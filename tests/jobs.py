@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from datetime import timedelta
 
 from sqlalchemy import insert, select, update
 
@@ -15,6 +16,16 @@ from retinaq.shared.jobs.ticket import Ticket
 from retinaq.shared.store import bundle, pictures_key
 
 HEALTHY = Assessment(status=Status.GRADED, grade=Grade.NO_DR, dme=0, severity=0, macula_visible=True)
+LEASE = timedelta(seconds=10)
+
+
+def write(backend, change, *arguments, **keywords):
+    with backend.database.write() as connection:
+        return change(connection, *arguments, **keywords)
+
+
+def admit(backend, window=100):
+    return write(backend, leases.Admission(LEASE).admit, window)
 
 
 def add_row(backend, table, **values):

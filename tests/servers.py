@@ -53,6 +53,7 @@ def postgresql():
         options = ["-U", "retinaq", "-E", "UTF8", "--no-locale", "--no-sync", "-A", "md5", "--pwfile", "password"]
         subprocess.run([*as_user, programs / "initdb", *options, "data"], cwd=folder, check=True, capture_output=True)
         command = [*as_user, programs / "postgres", "-D", folder / "data", "-h", LOOPBACK, "-p", str(port), "-k", ""]
+        command += ["-c", "fsync=off"]  # tests kill processes, never the machine
         with Supervisor(folder / "log") as supervisor:
             supervisor.start(Program("postgresql", command))
             server = PostgreSQL(port, password)

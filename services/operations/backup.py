@@ -107,7 +107,10 @@ def restore(backend: Backend, folder: Path) -> Copied:
     copied = Copied()
     with tempfile.TemporaryDirectory() as scratch:
         try:  # on a copy, because a backup from an older version must be migrated
-            copy = _open(shutil.copyfile(folder / _SNAPSHOT, Path(scratch, _SNAPSHOT)))
+            path = shutil.copyfile(folder / _SNAPSHOT, Path(scratch, _SNAPSHOT))
+            with closing(sqlite3.connect(path)) as plain:  # a migration would turn an emptied file into a valid one
+                plain.execute("SELECT version_num FROM alembic_version")
+            copy = _open(path)
             with closing(copy), copy.read() as source:
                 for reference in references(source):
                     copied.copy(reference, lambda key: (folder / "objects" / key).read_bytes(), keep)

@@ -30,16 +30,16 @@ class Watchdog:
     def start(self) -> None:
         """Each duty has its own thread, so that a silent broker cannot cost a lease, nor a silent database a pulse."""
         renewal = self._backend.settings.lease_seconds / 4
-        for duty, seconds in ((self._watch_stage, 1), (self._watch_queues, 1), (self._runner.renew, renewal)):
+        for duty, seconds in ((self.watch_stage, 1), (self.watch_queues, 1), (self._runner.renew, renewal)):
             threading.Thread(target=_repeat, args=(duty, seconds), daemon=True).start()
 
-    def _watch_stage(self) -> None:
+    def watch_stage(self) -> None:
         pulse()
         began = self._runner.computing_since
         if began and time.monotonic() - began > self._backend.settings.stage_seconds:
             self._die("a stage has hung")
 
-    def _watch_queues(self) -> None:
+    def watch_queues(self) -> None:
         """A Celery consumer can stay alive, yet deaf, after Redis restarts."""
         stalled, self._seconds_stalled = self._seconds_stalled, 0
         self._backend.broker.announce(self._name, self._stages)

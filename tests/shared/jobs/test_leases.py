@@ -9,19 +9,10 @@ from retinaq.shared.database.register import episodes, sites
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import Stage, Status, Tier
 from retinaq.shared.jobs import backlog, leases
-from tests.jobs import HEALTHY, add_row, finish_job, job, new_batch, new_jobs, rows
+from tests.jobs import HEALTHY, LEASE, add_row, admit, finish_job, job, new_batch, new_jobs, rows, write
 
-LEASE = timedelta(seconds=10)
+pytestmark = pytest.mark.portable
 LONG_AGO = now() - timedelta(days=1)
-
-
-def write(backend, change, *arguments, **keywords):
-    with backend.database.write() as connection:
-        return change(connection, *arguments, **keywords)
-
-
-def admit(backend, window=100):
-    return write(backend, leases.Admission(LEASE).admit, window)
 
 
 def held_job(backend, **columns):
