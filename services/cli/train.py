@@ -1,0 +1,68 @@
+"""`retinaq train`: build a model folder from labelled photographs."""
+
+import logging
+from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retinaq.services.cli.evaluate import NotFundus, Tables
+from retinaq.shared.domain import Method
+from retinaq.shared.errors import OperatorError
+
+
+class Part(StrEnum):
+    SURVEY = "survey"
+    DETAIL = "detail"
+    GRADER = "grader"
+
+
+def train(
+    tables: Tables,
+    out: Annotated[
+        Path, typer.Option(file_okay=False, help="The model folder to write. The same command resumes in it.")
+    ],
+    start: Annotated[
+        Path | None, typer.Option("--from", help="The model folder to start from, in place of the shipped one.")
+    ] = None,
+    fine_tune: Annotated[
+        bool, typer.Option("--fine-tune", help="Go on training the grader, and calibrate it.")
+    ] = False,
+    recalibrate: Annotated[
+        bool, typer.Option("--recalibrate", help="Only refit the probabilities and thresholds.")
+    ] = False,
+    part: Annotated[list[Part] | None, typer.Option(help="Train only this network afresh. May be repeated.")] = None,
+    method: Annotated[Method, typer.Option(help="Rebuild a research method instead.")] = Method.DEFAULT,
+    not_fundus: NotFundus = None,
+    leave_out: Annotated[list[str] | None, typer.Option(help="A set, or a value of `source`, to do without.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=3, help="Steps for each network, in place of its own schedule.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+) -> None:
+    """Train every network afresh, or fine-tune or recalibrate a model on a programme's own graded photographs."""
+    from retinaq.workers.labels import REPORTING_FOLD, read_sets
+    from retinaq.workers.model_folder import ModelFolder
+    from retinaq.workers.training.run import Run, train_default, train_research
+
+    if sum([fine_tune, recalibrate, bool(part), method is not Method.DEFAULT]) > 1:
+        raise OperatorError("Give only one of --fine-tune, --recalibrate, --part and --method.")
+    if not recalibrate and not find_spec("torch"):
+        raise OperatorError('Training needs more libraries. In a clone of retinaq, run: pip install ".[train]"')
+    models = ModelFolder(start)
+    models.check()
+    if method is Method.DEFAULT and out.resolve() == models.path.resolve():
+        raise OperatorError("--out must be another folder than the model to start from, which stays as it is.")
+    rows = read_sets(tables) + read_sets(not_fundus or [], fundus=False)
+    left_out = set(leave_out or ())
+    if unknown := left_out - {name for row in rows for name in (row.source, row.subset)}:
+        raise OperatorError(f"No set is named {', '.join(sorted(unknown))}.")
+    rows = [row for row in rows if row.fold != REPORTING_FOLD and not left_out & {row.source, row.subset}]
+    parts = () if recalibrate else (Part.GRADER,) if fine_tune else tuple(part or Part)
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("retinaq").setLevel(logging.INFO)
+    run = Run(rows, out, models.path, parts, fine_tune, steps, seed)
+    train_default(run) if method is Method.DEFAULT else train_research(run, method)
+    typer.echo(f"The model is in {out}. To serve it: retinaq up --model-dir {out}")

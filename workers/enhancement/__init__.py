@@ -1,0 +1,1 @@
+"""Find the field of view, and even out its geometry and illumination."""

@@ -1,0 +1,1 @@
+"""Turn pictures and masks into measurements."""

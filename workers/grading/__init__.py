@@ -1,0 +1,1 @@
+"""Turn measurements into gradability, a grade and a severity."""

@@ -1,0 +1,36 @@
+"""Run the pipeline over many files on every core, without the service around it."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import track
+
+from retinaq.workers.pipeline import Pipeline
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_FEW = 24  # photographs that take less time than starting processes
+
+_pipeline = cache(Pipeline)
+
+
+def _call(work: Callable[[Pipeline, Item], Result], model_dir: Path | None, item: Item) -> Result:
+    return work(_pipeline(model_dir), item)
+
+
+def over_each(
+    work: Callable[[Pipeline, Item], Result], items: Sequence[Item], model_dir: Path | None, doing: str
+) -> list[Result]:
+    """`work(pipeline, item)` for each item, in order, with a progress bar."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    show = partial(track, description=doing, total=len(items), console=Console(stderr=True), transient=True)
+    if cores == 1 or len(items) <= _FEW:
+        return list(show(map(partial(work, Pipeline(model_dir)), items)))
+    with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
+        return list(show(pool.map(partial(_call, work, model_dir), items)))

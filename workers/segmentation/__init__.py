@@ -1,0 +1,1 @@
+"""Find lesions, vessels, the optic disc and cup, and the fovea."""

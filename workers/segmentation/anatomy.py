@@ -1,0 +1,36 @@
+"""The disc, the cup and the fovea of one field. Every method shares them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from retinaq.workers.arrays import Array
+from retinaq.workers.segmentation.survey import Landmarks, disc_region, find_landmarks
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """What the survey network saw."""
+
+    maps: Array  # logits of disc, cup and fovea
+    verdicts: Array
+
+    @cached_property
+    def landmarks(self) -> Landmarks:
+        return find_landmarks(self.maps, self.verdicts)
+
+    def disc(self, side: int) -> Array:
+        """8-bit probability."""
+        return self._enlarged(self.maps[0], side)
+
+    def cup(self, side: int) -> Array:
+        return self._enlarged(np.minimum(self.maps[0], self.maps[1]), side)
+
+    @cached_property
+    def _region(self) -> Array:
+        return disc_region(self.maps[0])
+
+    def _enlarged(self, logits: Array, side: int) -> Array:
+        return cv2.resize(np.rint(127.5 * (1 + np.tanh(logits / 2)) * self._region).astype(np.uint8), (side, side))

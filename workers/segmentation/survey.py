@@ -1,0 +1,87 @@
+"""Read the survey network's look at the whole field: is it a retina, can it be read, and where are its parts?"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import cv2
+import numpy as np
+
+from retinaq.shared.domain import Laterality
+from retinaq.workers.arrays import Array
+
+SURVEY_SIDE = 320
+Point = tuple[float, float]
+_USUAL_DISC_DIAMETER = 0.14  # of a 45° field
+
+
+class Flaw(StrEnum):
+    """Why a photograph cannot be read, and what the photographer can do about it."""
+
+    BLUR = "out of focus: refocus on the vessels and retake"
+    DARK = "too dark: dim the room, let the pupil widen or raise the flash, and retake"
+    OVEREXPOSED = "overexposed: lower the flash and retake"
+    HAZE = "hazy: clean the lens and retake; if it stays hazy, suspect cataract or bleeding"
+    COVERED = "mostly covered: lift the eyelid, centre the camera on the pupil and retake"
+
+
+# The network's verdicts, in order.
+FUNDUS, POOR, FOVEA_IN_VIEW = range(3)
+FLAWS = slice(3, 3 + len(Flaw))
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """In unit coordinates. None is out of view, or not found."""
+
+    disc: Point | None
+    fovea: Point | None
+    disc_diameter: float
+
+    @property
+    def eye(self) -> Laterality | None:
+        """The disc is nasal to the fovea, so it lies to the right in a photograph of a right eye."""
+        if self.disc is None:
+            return None
+        return Laterality.RIGHT if self.disc[0] > (self.fovea or (0.5, 0.5))[0] else Laterality.LEFT
+
+    @property
+    def usual(self) -> bool:
+        """Whether the fovea lies beside the disc, at the distance that it does in most eyes."""
+        if self.disc is None or self.fovea is None:
+            return False
+        across, down = np.abs(np.subtract(self.disc, self.fovea))
+        return bool(1.7 < np.hypot(across, down) / self.disc_diameter < 3.8 and down < 0.5 * across)
+
+
+def find_landmarks(maps: Array, verdicts: Array) -> Landmarks:
+    """From the network's three maps of logits (disc, cup, fovea) and its verdicts."""
+    fovea = _peak(maps[2]) if verdicts[FOVEA_IN_VIEW] > -0.5 else None
+    region = disc_region(maps[0])
+    if not region.any():
+        return Landmarks(None, fovea, _USUAL_DISC_DIAMETER)
+    weights = region * (1 + np.tanh(maps[0] / 2))
+    # The edge of the field may cut the disc, but seldom its longest chord.
+    diameter = max(cv2.boundingRect(cv2.bitwise_and(region, np.asarray(maps[0] > 0, np.uint8)))[2:]) / len(region)
+    return Landmarks(_centre(weights), fovea, diameter if 0.07 < diameter < 0.35 else _USUAL_DISC_DIAMETER)
+
+
+def disc_region(logits: Array) -> Array:
+    """1 on and just around the one likeliest disc, since a large exudate can look like another."""
+    _, parts = cv2.connectedComponents(np.asarray(logits > -1, np.uint8))
+    mass = np.bincount(parts.ravel(), np.maximum(logits + 1, 0).ravel())
+    if mass.max() < 0.001 * logits.size:
+        return np.zeros(logits.shape, np.uint8)
+    return cv2.dilate(np.asarray(parts == mass.argmax(), np.uint8), np.ones((5, 5), np.uint8))
+
+
+def _peak(logits: Array) -> Point:
+    likelihood = np.exp(logits - logits.max())
+    near = np.zeros(logits.shape, np.uint8)
+    cv2.circle(near, cv2.minMaxLoc(cv2.blur(likelihood, (5, 5)))[3], len(logits) // 20, (1,), -1)
+    return _centre(likelihood * near)
+
+
+def _centre(weights: Array) -> Point:
+    moments = cv2.moments(weights.astype(np.float32))
+    side = len(weights)
+    return (moments["m10"] / moments["m00"] + 0.5) / side, (moments["m01"] / moments["m00"] + 0.5) / side

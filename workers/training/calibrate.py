@@ -1,0 +1,121 @@
+"""Fit a model's calibration on graded photographs that its networks were not trained on."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from retinaq.shared.assessment import Frame
+from retinaq.shared.domain import Stage
+from retinaq.workers.arrays import Array
+from retinaq.workers.artefact import unpack
+from retinaq.workers.grading.calibration import Calibration, exceedance, linear
+from retinaq.workers.grading.decision import Evidence
+from retinaq.workers.grading.outputs import OTHER
+from retinaq.workers.labels import SHARP_ENOUGH, LabelError, Labelled
+from retinaq.workers.pipeline import Pipeline
+from retinaq.workers.segmentation.survey import POOR
+from retinaq.workers.training.thresholds import by_patient, choose_cuts
+
+FEWEST_PATIENTS = 10  # on each side of a threshold
+_GOOD_SET_ASIDE = 0.015
+_HEALTHY_SUSPECTED = 0.008  # of each other disease
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What the networks made of one labelled photograph."""
+
+    row: Labelled
+    evidence: Evidence
+    poor: float
+    sharp: bool
+
+
+def observe(pipeline: Pipeline, row: Labelled) -> Observation:
+    output = pipeline.run_all(row.path.read_bytes(), last=Stage.FEATURES)
+    if output.artefact is None:
+        raise LabelError(f"{row.path}: {output.assessment and output.assessment.reason}")
+    arrays = unpack(output.artefact)
+    side = Frame.model_validate_json(arrays["frame"].item()).side
+    return Observation(row, pipeline.evidence(arrays), float(arrays["verdicts"][POOR]), side >= SHARP_ENOUGH)
+
+
+def require_enough(rows: Sequence[Labelled]) -> None:
+    graded = [row for row in rows if row.grade is not None]
+    worst = by_patient(np.array([row.grade for row in graded]), graded) if graded else np.zeros(0)
+    counts = int((worst < 2).sum()), int((worst >= 3).sum())
+    if min(counts) < FEWEST_PATIENTS:
+        raise LabelError(
+            f"Safe thresholds need at least {FEWEST_PATIENTS} patients below grade 2 and as many with grade 3 or 4. "
+            f"The photographs kept for calibration have {counts[0]} and {counts[1]}."
+        )
+
+
+def _table(observations: Sequence[Observation]) -> Evidence:
+    return Evidence(*map(np.array, zip(*(astuple(each.evidence) for each in observations), strict=True)))
+
+
+def _ordinal(inputs: Array, levels: Array, start: Array, weights: Array | None = None) -> Array:
+    """A logistic model for each "level above k". Where either side has too few examples, `start`'s row stays."""
+    rows = start.copy()
+    for level in range(len(rows)):
+        above = levels > level
+        if min(above.sum(), (~above).sum()) >= FEWEST_PATIENTS:
+            fitted = LogisticRegression(C=0.1, max_iter=1000).fit(inputs, above, weights)
+            rows[level] = np.append(fitted.coef_, fitted.intercept_)
+    return rows
+
+
+def _evened(rows: Sequence[Labelled]) -> Array:
+    """Weights under which a large set counts for more than a small one, but only by the root of their sizes."""
+    sizes = Counter(row.source for row in rows)
+    weights = np.array([sizes[row.source] ** -0.5 for row in rows])
+    return np.asarray(weights / weights.mean())
+
+
+def _usable(observations: Sequence[Observation]) -> list[Observation]:
+    graded = [each for each in observations if each.row.grade is not None and each.row.gradable is not False]
+    return [each for each in graded if each.sharp] or graded
+
+
+def calibrate(observations: Sequence[Observation]) -> Calibration:
+    """Weigh the grading network's outputs against the lesions found, and choose every threshold."""
+    graded = _usable(observations)
+    rows, evidence = [each.row for each in graded], _table(graded)
+    grades = np.array([row.grade for row in rows])
+    grade_weights = _ordinal(evidence.for_grade, grades, np.eye(4, evidence.for_grade.shape[1] + 1), _evened(rows))
+    known = [index for index, row in enumerate(rows) if row.dme is not None]
+    risks = np.array([rows[index].dme for index in known])
+    dme_weights = _ordinal(evidence.for_dme[known], risks, np.eye(2, evidence.for_dme.shape[1] + 1))
+    good = [each for each in observations if each.row.good]
+    by_set = [
+        [each.poor for each in good if each.row.source == source] for source in {each.row.source for each in good}
+    ]
+    return Calibration(
+        grade_weights=grade_weights.tolist(),
+        dme_weights=dme_weights.tolist(),
+        cuts=choose_cuts(exceedance(linear(grade_weights, evidence.for_grade)), rows),
+        other_disease=np.quantile(evidence.outputs[grades == 0][:, OTHER], 1 - _HEALTHY_SUSPECTED, axis=0).tolist(),
+        poor=max(0.0, *(float(np.quantile(scores, 1 - _GOOD_SET_ASIDE)) for scores in by_set)),
+    )
+
+
+def recalibrate(calibration: Calibration, observations: Sequence[Observation]) -> Calibration:
+    """Fit a calibration to one programme: a scale and a shift for each grade's logit, and new thresholds.
+
+    That is few enough numbers for a few hundred photographs to settle.
+    """
+    graded = _usable(observations)
+    rows, inputs = [each.row for each in graded], _table(graded).for_grade
+    grades, weights = np.array([row.grade for row in rows]), np.array(calibration.grade_weights)
+    for level, logits in enumerate(linear(weights, inputs).T):
+        ((scale, shift),) = _ordinal(logits[:, None], grades - level, np.array([[1.0, 0.0]]))
+        if scale <= 0:
+            raise LabelError("The grades run against the model's. Check that the column `grade` holds ICDR grades.")
+        weights[level] *= scale
+        weights[level, -1] += shift
+    cuts = choose_cuts(exceedance(linear(weights, inputs)), rows)
+    return calibration.model_copy(update={"grade_weights": weights.tolist(), "cuts": cuts})

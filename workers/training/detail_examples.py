@@ -1,0 +1,136 @@
+"""Patches that teach the detail network.
+
+Lesion masks come from few photographs and one camera. So healthy eyes from every camera serve as negatives, and real
+lesions are moved onto them, or the network would learn that only that camera shows disease.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from retinaq.shared.domain import Layer
+from retinaq.workers.arrays import Array, resized
+from retinaq.workers.enhancement.field_of_view import FIELD_SIDE
+from retinaq.workers.enhancement.illumination import NEUTRAL, normalise
+from retinaq.workers.labels import BRIGHT_LESIONS, SHARP_ENOUGH, Labelled
+from retinaq.workers.segmentation.layers import DETAIL_LAYERS, LESIONS
+from retinaq.workers.training import augmentation
+from retinaq.workers.training.field_cache import FieldCache, read_mask
+from retinaq.workers.training.fitting import Example
+
+PATCH = 192
+_HEALTHY_PER_SET = 170
+_LOOKS = 6  # cameras imitated for each photograph that has masks
+_HARD, _SOFT, _VESSELS = (DETAIL_LAYERS.index(n) for n in (Layer.HARD_EXUDATES, Layer.SOFT_EXUDATES, Layer.VESSELS))
+
+
+@dataclass(frozen=True)
+class _Drawing:
+    masks: dict[str, Array]
+    spots: list[Array]  # for each mask that has any, the centres of its lesions
+
+
+class DetailExamples:
+    def __init__(self, rows: Sequence[Labelled], cache: FieldCache) -> None:
+        self.rows, self.cache = rows, cache
+        self.lesions, self.bright, self.vessels = (
+            [index for index, row in enumerate(rows) if name in row.masks]
+            for name in (Layer.HAEMORRHAGES, BRIGHT_LESIONS, Layer.VESSELS)
+        )
+        healthy: dict[str, list[int]] = {}
+        for index, row in enumerate(rows):
+            if row.grade == 0 and row.gradable is not False:
+                healthy.setdefault(row.source, []).append(index)
+        self.healthy = [
+            members[:: -(-len(members) // _HEALTHY_PER_SET)]
+            for members in healthy.values()
+            if cache.field(rows[members[0]], FIELD_SIDE).frame.side >= SHARP_ENOUGH
+        ]
+        self._picture = lru_cache(1500)(self._enhance)
+        self._drawing = lru_cache(400)(self._read_drawing)
+
+    def _enhance(self, index: int, look: int) -> Array:
+        field = self.cache.field(self.rows[index], FIELD_SIDE)
+        pixels = field.pixels
+        if look:
+            random = np.random.default_rng([index, look])
+            pixels = augmentation.recolour(random, augmentation.add_dust(random, pixels))
+            if look % 3 == 2:  # a camera of fewer pixels
+                small = cv2.resize(pixels, (side := int(random.integers(512, 800)), side), interpolation=cv2.INTER_AREA)
+                pixels = resized(augmentation.recompress(small, int(random.integers(75, 96))), FIELD_SIDE)
+        return normalise(pixels, field.mask(FIELD_SIDE))
+
+    def _read_drawing(self, index: int) -> _Drawing:
+        row = self.rows[index]
+        frame = self.cache.field(row, FIELD_SIDE).frame
+        masks = {n: read_mask(row, n, frame, FIELD_SIDE) for n in row.masks if n in (*DETAIL_LAYERS, BRIGHT_LESIONS)}
+        centres = [
+            cv2.connectedComponentsWithStats(mask)[3][1:] for name, mask in masks.items() if name != Layer.VESSELS
+        ]
+        return _Drawing(masks, [spots for spots in centres if len(spots)])
+
+    def _patch(self, random: Generator, index: int, aim: float = 0.6) -> tuple[Array, dict[str, Array]]:
+        """A patch and its masks, near a lesion with probability `aim`."""
+        drawing = self._drawing(index) if self.rows[index].masks else _Drawing({}, [])
+        if drawing.spots and random.random() < aim:
+            centre = random.choice(drawing.spots[random.integers(len(drawing.spots))]) + random.uniform(-60, 60, 2)
+        else:
+            angle = random.uniform(0, 2 * np.pi)
+            centre = FIELD_SIDE * (0.5 + 0.46 * np.sqrt(random.random()) * np.array([np.cos(angle), np.sin(angle)]))
+        matrix = augmentation.placement(
+            random, centre, np.full(2, PATCH / 2), augmentation.log_uniform(random, 0.8, 1.25)
+        )
+        picture = self._picture(index, int(random.integers(_LOOKS)) if drawing.masks else index % 2)
+        masks = {name: augmentation.warp(mask, matrix, PATCH) for name, mask in drawing.masks.items()}
+        return augmentation.warp(picture, matrix, PATCH, NEUTRAL), masks
+
+    def __call__(self, random: Generator) -> Example:
+        kind = random.random()
+        if kind < 0.55 and (kind < 0.45 or self.bright):
+            picture, masks = self._patch(random, random.choice(self.lesions if kind < 0.45 else self.bright))
+        elif kind < 0.73:
+            picture, masks = self._patch(random, random.choice(self.vessels))
+        else:
+            picture, _ = self._patch(random, random.choice(self.healthy[random.integers(len(self.healthy))]))
+            masks = dict.fromkeys(LESIONS, np.zeros((PATCH, PATCH), np.uint8))
+            if kind < 0.84:
+                donor, masks = self._patch(random, random.choice(self.lesions), aim=1)
+                picture = _transplant(donor, masks, picture, random.uniform(0.7, 1.1))
+        return {"picture": _vary(random, picture), **_lesson(masks)}
+
+
+def _transplant(donor: Array, masks: dict[str, Array], host: Array, strength: float) -> Array:
+    """Add to `host` what the donor's lesions add to the retina around them."""
+    lesions = cv2.dilate(np.maximum.reduce(list(masks.values())), np.ones((3, 3), np.uint8)).astype(np.float32) / 255
+    around = resized(1 - lesions, 48) + 1e-3
+    background = cv2.blur(resized(donor, 48) * around[..., None], (9, 9)) / cv2.blur(around, (9, 9))[..., None]
+    difference = donor - cv2.resize(background, (PATCH, PATCH))
+    share = cv2.merge([cv2.GaussianBlur(lesions, (5, 5), 1) * strength] * 3)
+    return cv2.add(host, difference * share, dtype=cv2.CV_8U)
+
+
+def _vary(random: Generator, picture: Array) -> Array:
+    mixing = np.diag(np.exp(random.normal(0, 0.1, 3))) * augmentation.log_uniform(random, 0.75, 1.3)
+    mixing += random.normal(0, 0.04, (3, 3))
+    picture = cv2.transform(picture, np.column_stack([mixing, NEUTRAL * (1 - mixing.sum(axis=1))]))
+    return augmentation.refocus(random, picture, noise=8)
+
+
+def _lesson(masks: dict[str, Array]) -> Example:
+    """Each layer's target, and how far each pixel's label is to be trusted."""
+    targets, weights = np.zeros((2, len(DETAIL_LAYERS), PATCH, PATCH), np.uint8)
+    for name, mask in masks.items():
+        if name == BRIGHT_LESIONS:  # loosely drawn, and not told apart: sure only of where there is none
+            targets[_HARD] = mask
+            weights[_SOFT] = 255 - cv2.dilate(mask, np.ones((7, 7), np.uint8))
+            weights[_HARD] = np.maximum(weights[_SOFT] // 2, mask // 5)
+            continue
+        layer = DETAIL_LAYERS.index(Layer(name))
+        targets[layer], weights[layer] = mask, 255
+        others = slice(0, _VESSELS) if layer == _VESSELS else slice(_VESSELS, None)
+        weights[others] = np.maximum(weights[others], mask)  # a vessel is no lesion, and a lesion no vessel
+    return {"targets": targets, "weights": weights}

@@ -1,0 +1,103 @@
+"""The one training loop: seeded, resumable, and in bfloat16 where the processor has it."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from retinaq.workers.arrays import Array
+
+log = logging.getLogger(__name__)
+Example = dict[str, Array]
+_SAVE_EVERY = 100
+_COMPILE_FROM = 300  # steps; compiling takes a minute or two, and then doubles the rate
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch: int
+    rate: float
+    seed: int = 0
+
+    def rate_at(self, step: int) -> float:
+        """A short warm-up, a plateau, and a straight fall to zero over the last 60%."""
+        return self.rate * min((step + 1) / min(100, self.steps / 10), 1, (1 - step / self.steps) / 0.6)
+
+
+class Network(nn.Module):
+    """A network over 8-bit pictures (count x height x width x channels) that knows its own loss."""
+
+    def loss(self, batch: dict[str, Tensor]) -> Tensor:
+        """One value for each term of the loss."""
+        raise NotImplementedError
+
+
+def centred(pictures: Tensor) -> Tensor:
+    """8-bit pictures as the convolutions take them."""
+    return (pictures.permute(0, 3, 1, 2).float() - 128) / 48
+
+
+def weighted_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    return nn.functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="none") * weights
+
+
+def fit(
+    network: Network,
+    draw: Callable[[np.random.Generator], Example],
+    schedule: Schedule,
+    checkpoint: Path,
+    until: int | None = None,
+) -> None:
+    """Train up to step `until`, or to the end, going on from `checkpoint` if it exists.
+
+    A step's examples depend on the seed and the step alone, so an interrupted run ends as an unbroken one does.
+    """
+    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    groups = [
+        {"params": [p for p in learned if p.ndim > 1], "weight_decay": 0.05},
+        {"params": [p for p in learned if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), foreach=True)
+    first, last = 0, until or schedule.steps
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, weights_only=True)
+        network.load_state_dict(saved["network"])
+        optimiser.load_state_dict(saved["optimiser"])
+        first = saved["step"]
+    loss = torch.compile(network.loss, dynamic=False) if schedule.steps >= _COMPILE_FROM else network.loss
+    bfloat16 = torch.cpu._is_avx512_bf16_supported()
+    losses, started = [], time.monotonic()
+    for step in range(first, last):
+        random = np.random.default_rng([schedule.seed, step])
+        torch.manual_seed(int(random.integers(2**31)))
+        examples = [draw(random) for _ in range(schedule.batch)]
+        batch = {name: torch.from_numpy(np.stack([example[name] for example in examples])) for name in examples[0]}
+        for group in optimiser.param_groups:
+            group["lr"] = schedule.rate_at(step)
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            terms = loss(batch)
+        optimiser.zero_grad()
+        terms.sum().backward()
+        nn.utils.clip_grad_norm_(learned, 3.0, error_if_nonfinite=True)
+        optimiser.step()
+        losses.append(terms.detach().numpy())
+        if (step + 1) % _SAVE_EVERY == 0 or step + 1 == last:
+            partial = checkpoint.with_suffix(".partial")
+            torch.save(
+                {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step + 1}, partial
+            )
+            partial.replace(checkpoint)
+            rate = len(losses) * schedule.batch / (time.monotonic() - started)
+            mean = np.mean(losses, axis=0).round(3)
+            log.info(
+                "%s: step %d of %d, loss %s, %.1f pictures/s", checkpoint.stem, step + 1, schedule.steps, mean, rate
+            )
+            losses, started = [], time.monotonic()
+    network.eval()

@@ -1,0 +1,128 @@
+"""The grading network, and the examples that teach it."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from retinaq.workers.arrays import Array
+from retinaq.workers.enhancement.illumination import normalise
+from retinaq.workers.grading.outputs import DME, GRADE, GRADER_SIDE, OTHER, OUTPUTS, OtherDisease
+from retinaq.workers.labels import SHARP_ENOUGH, Labelled
+from retinaq.workers.segmentation.survey import Flaw
+from retinaq.workers.training import augmentation, flaws
+from retinaq.workers.training.field_cache import FieldCache
+from retinaq.workers.training.fitting import Example, Network, centred, weighted_cross_entropy
+from retinaq.workers.training.mobilenet import CHANNELS, MobileNet
+
+# A reader who names only these saw the retina well and named no retinopathy. They teach what looks like it and is not.
+_LOOKALIKES = (
+    "drusen",
+    "glaucoma",
+    "myopia",
+    "dry age-related",
+    "epiretinal",
+    "myelinated",
+    "lens dust",
+    "vitreous deg",
+)
+_SEE_THROUGH = Flaw.BLUR, Flaw.DARK, Flaw.OVEREXPOSED, Flaw.HAZE
+
+
+class Grader(Network):
+    """Picture to embedding. `head` reads the outputs from it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = MobileNet()
+        self.fine = _widen(CHANNELS[3], 128)
+        self.coarse = _widen(CHANNELS[4], 384)
+        self.head = nn.Linear(2 * (128 + 384), OUTPUTS)
+        nn.init.zeros_(self.head.weight)
+        nn.init.constant_(self.head.bias, -1.5)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        *_, fine, coarse = self.encoder(centred(pictures))
+        maps = self.fine(fine).float(), self.coarse(coarse).float()
+        # The mean says how much there is; the maximum keeps one small lesion from being averaged away.
+        return torch.cat([pooled for m in maps for pooled in (m.mean((2, 3)), m.flatten(2).max(2).values / 4)], dim=1)
+
+    def loss(self, batch: dict[str, Tensor]) -> Tensor:
+        embedding = nn.functional.dropout(self(batch["picture"]), 0.2)
+        losses = weighted_cross_entropy(self.head(embedding), batch["targets"], batch["weights"]).mean(0)
+        return torch.stack([losses[GRADE].sum(), losses[DME].sum(), losses[OTHER].sum()])
+
+
+def _widen(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+def lesson(row: Labelled, names_other_disease: bool) -> tuple[Array, Array]:
+    """The target for each output, and its weight, which is zero where the label is unknown."""
+    targets, weights = np.zeros((2, OUTPUTS), np.float32)
+    if row.grade is not None:
+        targets[GRADE], weights[GRADE] = row.grade > np.arange(4), (0.8, 1.3, 1, 0.7)
+    elif row.findings and all(any(word in finding for word in _LOOKALIKES) for finding in row.findings):
+        weights[GRADE] = 0, 0.5, 0.5, 0.5
+    if row.dme is not None:
+        targets[DME], weights[DME] = row.dme > np.arange(2), 1
+    elif row.grade in (0, 1):  # a hard exudate would make it grade 2
+        weights[DME] = 0.2
+    if names_other_disease:
+        targets[OTHER], weights[OTHER] = [disease.named_in(row.findings) for disease in OtherDisease], 0.5
+    elif row.grade == 0:
+        weights[OTHER] = 0.15
+    return 0.01 + 0.98 * targets * np.float32(1), weights
+
+
+class GraderExamples:
+    """Draws small sets and rare labels more often than their share, and each as another camera might show it."""
+
+    def __init__(self, rows: Sequence[Labelled], cache: FieldCache) -> None:
+        self.cache = cache
+        telling = {row.source for row in rows if any(disease.named_in(row.findings) for disease in OtherDisease)}
+        lessons = [
+            (row, *lesson(row, row.source in telling)) for row in rows if row.fundus and row.gradable is not False
+        ]
+        self.lessons = [(row, targets, weights) for row, targets, weights in lessons if weights.any()]
+        self.chances = self._chances([row for row, _, _ in self.lessons])
+
+    def _chances(self, rows: Sequence[Labelled]) -> Array:
+        def kind(row: Labelled) -> object:
+            return (
+                row.grade if row.grade is not None else next((d for d in OtherDisease if d.named_in(row.findings)), "")
+            )
+
+        kinds = Counter((row.source, kind(row)) for row in rows)
+        chances = np.array([kinds[row.source, kind(row)] ** -0.45 * (0.4 if row.grade is None else 1) for row in rows])
+        sources = np.array([row.source for row in rows])
+        for source in set(sources):
+            members = np.flatnonzero(sources == source)
+            sharp = self.cache.field(rows[members[0]], GRADER_SIDE).frame.side >= SHARP_ENOUGH
+            grades = len({rows[member].grade for member in members} - {None})
+            share = len(members) ** 0.5 * (1 if sharp else 0.4) * max(grades, 1)
+            chances[members] *= share / chances[members].sum()
+        return np.asarray(chances / chances.sum())
+
+    def __call__(self, random: np.random.Generator) -> Example:
+        row, targets, weights = self.lessons[random.choice(len(self.lessons), p=self.chances)]
+        side = GRADER_SIDE
+        field = self.cache.field(row, side)
+        centre = np.full(2, side / 2)
+        zoom = augmentation.log_uniform(random, 0.9, 1.15)
+        matrix = augmentation.placement(random, centre, centre + random.normal(0, 8, 2), zoom)
+        mask = cv2.bitwise_and(augmentation.warp(field.mask(side), matrix, side), augmentation.aperture(random, side))
+        pixels = augmentation.warp(field.pixels, matrix, side)
+        if random.random() < 0.2:
+            pixels = augmentation.add_dust(random, pixels)
+        if random.random() < 0.85:
+            pixels = augmentation.recolour(random, pixels)
+        if random.random() < 0.08:  # a flaw too mild to set the photograph aside must not hide the disease
+            pixels = flaws.spoil(
+                random, pixels, _SEE_THROUGH[random.integers(len(_SEE_THROUGH))], random.uniform(0, 0.35)
+            )
+        picture = normalise(augmentation.refocus(random, pixels), cv2.compare(mask, 254, cv2.CMP_GT))  # type: ignore[call-overload]
+        return {"picture": picture, "targets": targets, "weights": weights}

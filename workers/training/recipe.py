@@ -1,0 +1,67 @@
+"""Train the three networks of a model folder."""
+
+from collections.abc import Sequence
+
+import torch
+from safetensors.torch import load_file
+
+from retinaq.shared.domain import Layer
+from retinaq.workers.labels import BRIGHT_LESIONS, CALIBRATION_FOLD, LabelError, Labelled
+from retinaq.workers.model_folder import TRAINABLE_GRADER
+from retinaq.workers.training import export
+from retinaq.workers.training.detail import Detail
+from retinaq.workers.training.detail_examples import DetailExamples
+from retinaq.workers.training.fitting import Schedule, fit
+from retinaq.workers.training.grader import Grader, GraderExamples
+from retinaq.workers.training.run import Run
+from retinaq.workers.training.survey import Survey, train_survey
+
+_BATCH = 16
+_LONGEST_FINE_TUNING = 3000
+
+
+def _outside_calibration(rows: Sequence[Labelled], *scarce: str) -> list[Labelled]:
+    """Masks are too scarce to hold back, and no threshold is chosen on them."""
+    return [row for row in rows if row.fold != CALIBRATION_FOLD or any(name in row.masks for name in scarce)]
+
+
+def survey(run: Run) -> None:
+    rows = _outside_calibration(run.rows, Layer.DISC)
+    if not (any(row.fovea for row in rows) and any(row.masks.get(Layer.CUP) for row in rows)):
+        raise LabelError(
+            "The survey network needs photographs with disc and fovea centres, and some with disc and cup masks."
+        )
+    torch.manual_seed(run.seed)
+    network = Survey()
+    network.encoder.load_imagenet()
+    schedule = Schedule(run.steps or 2100, _BATCH, 1.5e-3, run.seed)
+    train_survey(network, rows, run.cache, schedule, run.workspace / "survey.pt")
+    export.export_survey(network, run.out)
+
+
+def detail(run: Run) -> None:
+    examples = DetailExamples(_outside_calibration(run.rows, Layer.HAEMORRHAGES, BRIGHT_LESIONS), run.cache)
+    if not (examples.lesions and examples.vessels and examples.healthy):
+        raise LabelError(
+            "The detail network needs photographs with lesion masks, some with vessel masks, and some of grade 0."
+        )
+    torch.manual_seed(run.seed)
+    network = Detail()
+    fit(network, examples, Schedule(run.steps or 12000, _BATCH, 2.5e-3, run.seed), run.workspace / "detail.pt")
+    export.export_detail(network, run.out)
+
+
+def grader(run: Run) -> None:
+    examples = GraderExamples(_outside_calibration(run.rows), run.cache)
+    torch.manual_seed(run.seed)
+    network = Grader()
+    if run.fine_tune:
+        network.load_state_dict(load_file(run.start / TRAINABLE_GRADER))
+        network.encoder.settle()
+        steps = run.steps or min(max(len(examples.lessons) // 2, 50), _LONGEST_FINE_TUNING)
+        rate = 3e-4 * min(steps / _LONGEST_FINE_TUNING, 1) ** 0.5  # gently on a small set, or it forgets the large ones
+    else:
+        network.encoder.load_imagenet()
+        steps, rate = run.steps or 1800, 8e-4
+    fit(network, examples, Schedule(steps, _BATCH, rate, run.seed), run.workspace / "grader.pt")
+    export.export_grader(network, run.out)

@@ -1,0 +1,54 @@
+"""Choose where probabilities become decisions, on validation patients."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.metrics import cohen_kappa_score
+
+from retinaq.workers.arrays import Array
+from retinaq.workers.grading.calibration import Cuts
+from retinaq.workers.grading.decision import grade_of
+from retinaq.workers.labels import Labelled
+
+REFERABLE_SENSITIVITY = 0.93
+FLAGGED_SENSITIVITY = 0.98
+
+
+def by_patient(values: Array, rows: Sequence[Labelled]) -> Array:
+    """Each patient's largest value."""
+    _, patients = np.unique([f"{row.source}/{row.group}" for row in rows], return_inverse=True)
+    largest = np.full(patients.max() + 1, -np.inf)
+    np.maximum.at(largest, patients, values)
+    return largest
+
+
+def for_sensitivity(scores: Array, sick: Array, sensitivity: float) -> float:
+    """The highest threshold that a new sick patient can be expected to reach with this probability.
+
+    With few patients that is the lowest of their scores. It is never above one half.
+    """
+    return min(float(np.quantile(scores[sick], 1 - sensitivity, method="weibull")), 0.5)
+
+
+def choose_cuts(above: Array, rows: Sequence[Labelled]) -> Cuts:
+    """From P(grade > 0) to P(grade > 3) for each of these graded photographs."""
+    grades = np.array([row.grade for row in rows])
+    worst = by_patient(grades, rows)
+    return Cuts(
+        grades=_grade_cuts(above, grades),
+        referable=for_sensitivity(by_patient(above[:, 1], rows), worst >= 2, REFERABLE_SENSITIVITY),
+        flagged=for_sensitivity(by_patient(above[:, 2], rows), worst >= 3, FLAGGED_SENSITIVITY),
+    )
+
+
+def _grade_cuts(above: Array, grades: Array) -> tuple[float, float, float, float]:
+    """Rare grades are seldom the likeliest, so move each cut a little from one half if that raises kappa clearly."""
+    cuts = [0.5] * 4
+    for level in range(4):
+
+        def merit(cut: float, level: int = level) -> float:
+            given = grade_of(above, [*cuts[:level], cut, *cuts[level + 1 :]])
+            return float(cohen_kappa_score(grades, given, labels=range(5), weights="quadratic")) - 0.01 * abs(cut - 0.5)
+
+        cuts[level] = max((0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6), key=merit)
+    return cuts[0], cuts[1], cuts[2], cuts[3]
