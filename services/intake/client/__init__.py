@@ -1,0 +1,1 @@
+"""The sending end: what `retinaq screen` and `retinaq push` do over HTTP."""

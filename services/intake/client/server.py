@@ -1,0 +1,150 @@
+"""Calls to a retinaq server, which outlast a poor connection. Every one of them is safe to repeat."""
+
+import random
+import secrets
+import ssl
+import time
+from collections.abc import Callable, Iterator, Sequence
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+import httpx
+from pydantic import TypeAdapter
+
+from retinaq.services.intake import schemas
+from retinaq.services.intake.problems import Problem
+from retinaq.shared.errors import OperatorError
+
+PATIENCE_SECONDS = 15 * 60
+_FIRST_CONTACT_SECONDS = 10  # until a server has answered once, a wrong address is likelier than an outage
+_LONGEST_PAUSE_SECONDS = 30
+_PASSING = {408, 429, 500, 502, 503, 504}
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_DESCRIPTIONS = TypeAdapter(list[schemas.Description])
+
+
+class Server:
+    """`warn` is told of each pause before another try. After `patience` seconds of failure a call gives up."""
+
+    def __init__(
+        self,
+        url: str,
+        token: str,
+        certificate: Path | None = None,
+        warn: Callable[[str], None] = lambda message: None,
+        patience: float = PATIENCE_SECONDS,
+    ) -> None:
+        try:
+            address = httpx.URL(url)
+        except httpx.InvalidURL:
+            address = httpx.URL()
+        if address.scheme not in ("http", "https") or not address.host:
+            raise OperatorError(f"The server's address must be like https://screening.example.org, not {url}.")
+        if not (token.isascii() and token.strip().isprintable()):
+            raise OperatorError("The token has characters that no token has. Copy it again.")
+        local = address.host in _LOOPBACK
+        if address.scheme == "http" and not local:
+            warn(f"{url} is not HTTPS: the token and patients' details cross the network unencrypted.")
+        self._http = httpx.Client(
+            base_url=f"{url.rstrip('/')}/api/v1",
+            headers={"Authorization": f"Bearer {token.strip()}"},
+            timeout=httpx.Timeout(120, connect=10),
+            verify=_trusting(certificate),
+            trust_env=not local,  # patients' photographs for this machine never go by way of a proxy
+        )
+        self._url, self._warn, self.patience = url, warn, patience
+        self._answered = False
+
+    def close(self) -> None:
+        self._http.close()
+
+    def open_batch(self, new: schemas.NewBatch) -> tuple[int, bool]:
+        """The batch's id, and whether it was there already."""
+        body = new.model_dump(mode="json") | {"key": new.key or secrets.token_hex(16)}
+        answer = self._call("POST", "/batches", json=body)
+        return schemas.Batch.model_validate_json(answer.content).id, answer.status_code == HTTPStatus.OK
+
+    def announce(self, batch: int, files: Sequence[schemas.Announcement]) -> list[schemas.Receipt | None]:
+        body = {"files": [file.model_dump(mode="json", exclude_defaults=True) for file in files]}
+        return schemas.Holdings.model_validate_json(
+            self._call("POST", f"/batches/{batch}/files", json=body).content
+        ).jobs
+
+    def upload(
+        self, batch: int, files: Sequence[tuple[schemas.Description, bytes]], bulk: bool
+    ) -> list[schemas.Receipt]:
+        descriptions = _DESCRIPTIONS.dump_json([description for description, _ in files], exclude_defaults=True)
+        answer = self._call(
+            "POST",
+            f"/batches/{batch}/images",
+            data={"descriptions": descriptions.decode(), "bulk": bulk},
+            files=[("file", ("photograph", data)) for _, data in files],
+        )
+        return schemas.Receipts.model_validate_json(answer.content).jobs
+
+    def progress(self, batch: int) -> schemas.Progress:
+        return schemas.Progress.model_validate_json(self._call("GET", f"/batches/{batch}").content)
+
+    def retry_failed(self, batch: int) -> None:
+        self._call("POST", f"/batches/{batch}/retry")
+
+    def jobs(self, batch: int, after: int | None = None) -> Iterator[schemas.Job]:
+        return map(schemas.Job.model_validate, self._items(f"/batches/{batch}/jobs", after))
+
+    def visits(self, batch: int) -> Iterator[schemas.Visit]:
+        return map(schemas.Visit.model_validate, self._items(f"/batches/{batch}/patients"))
+
+    def problems(self, batch: int) -> list[Problem]:
+        return schemas.Problems.model_validate_json(self._call("GET", f"/batches/{batch}/problems").content).items
+
+    def masks(self, job: int) -> bytes:
+        return self._call("GET", f"/jobs/{job}/masks.zip").content
+
+    def _items(self, path: str, cursor: int | None = None) -> Iterator[object]:
+        while True:
+            page = self._call("GET", path, params={"limit": 1000, "cursor": cursor}).json()
+            yield from page["items"]
+            if not (cursor := page["next"]):
+                return
+
+    def _call(self, method: str, path: str, **options: Any) -> httpx.Response:
+        pause, failing_since = 0.25, None
+        while True:
+            try:
+                answer = self._http.request(method, path, **options)
+            except httpx.TransportError as error:
+                if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                    advice = "If it is self-signed, give it with --certificate."
+                    raise OperatorError(f"The certificate of {self._url} is not trusted. {advice}") from error
+                trouble = f"{self._url} does not answer ({str(error) or type(error).__name__})."
+            else:
+                self._answered = True
+                if answer.is_success and "html" not in answer.headers.get("Content-Type", ""):
+                    return answer
+                trouble = self._complaint(answer)
+                if answer.status_code not in _PASSING:
+                    raise OperatorError(trouble)
+            failing_since = failing_since or time.monotonic()
+            patience = self.patience if self._answered else min(self.patience, _FIRST_CONTACT_SECONDS)
+            if time.monotonic() + pause - failing_since > patience:
+                raise OperatorError(f"{trouble} Run the same command again to resume.")
+            if pause >= 1:
+                self._warn(f"{trouble} Trying again in {pause:.0f} s.")
+            time.sleep(pause * random.uniform(0.8, 1.2))
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+    def _complaint(self, answer: httpx.Response) -> str:
+        if answer.status_code == HTTPStatus.UNAUTHORIZED:
+            return f"{self._url} does not accept this token."
+        try:
+            return f"{self._url} answers: {answer.json()['message']}"
+        except (ValueError, KeyError, TypeError):
+            return f"{self._url} answers {answer.status_code}, and not as retinaq does. Check the address."
+
+
+def _trusting(certificate: Path | None) -> ssl.SSLContext | bool:
+    try:
+        return ssl.create_default_context(cafile=certificate) if certificate else True
+    except OSError as error:
+        raise OperatorError(f"{certificate} is not a PEM certificate that can be read.") from error

@@ -1,0 +1,151 @@
+"""Turning files into jobs: each is checked, stored, given its patient and queued."""
+
+import hashlib
+import io
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from typing import IO, Any, Self
+
+from sqlalchemy import Connection, Row
+
+from retinaq.services.intake.schemas import Announcement, Receipt
+from retinaq.services.intake.sources import Source
+from retinaq.shared.backend import Backend
+from retinaq.shared.database.columns import now
+from retinaq.shared.domain import Status
+from retinaq.shared.errors import Outage
+from retinaq.shared.jobs.backlog import NewJob, add_jobs, find_jobs
+from retinaq.shared.photographs import UnreadablePhotograph, read_header
+from retinaq.shared.photographs.limits import check_file_size
+from retinaq.shared.register.corrections import restate
+from retinaq.shared.register.details import Details, Identity
+from retinaq.shared.register.enrolment import Register
+from retinaq.shared.register.file_names import NamePattern
+
+_FILES_A_COMMIT = 32
+_Held = dict[tuple[str, str], Row[Any]]  # jobs by path and SHA-256
+
+
+@dataclass
+class Arrival:
+    """A file that has a stored original or a rejection or, when it was only announced, neither."""
+
+    path: str
+    sha256: str
+    size: int
+    stated: Details | None = None
+    original_key: str | None = None
+    rejection: str = ""
+    camera: str | None = None
+    embedded: Details = field(default_factory=Details)
+    receipt: Receipt | None = None
+
+    @classmethod
+    def unread(cls, path: str, size: int, reason: str, stated: Details | None) -> Self:
+        """A file whose bytes were never read. Its size and the reason stand in for them, so it too has one job."""
+        return cls(path, hashlib.sha256(f"{size} {reason}".encode()).hexdigest(), size, stated, rejection=reason)
+
+
+class Reception:
+    """One request's files. Leaving it by an error removes the originals that no job can have."""
+
+    def __init__(self, backend: Backend, batch: Row[Any]) -> None:
+        self._backend = backend
+        self._batch = batch
+        self._pattern = NamePattern(batch.pattern)
+        self._offered = 0  # how many of the arrivals the database has been asked to take
+        self.arrivals: list[Arrival] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._delete([arrival.original_key for arrival in self.arrivals[self._offered :]])
+
+    def take(self, path: str, content: IO[bytes], size: int, stated: Details | None) -> None:
+        try:
+            check_file_size(size)
+        except UnreadablePhotograph as error:
+            self.arrivals.append(Arrival.unread(path, size, str(error), stated))
+            return
+        arrival = Arrival(path, hashlib.file_digest(content, "sha256").hexdigest(), size, stated)  # type: ignore[arg-type]
+        try:
+            header = read_header(content)
+        except UnreadablePhotograph as error:
+            arrival.rejection = str(error)
+        else:
+            subject = Details(**asdict(header.subject))
+            arrival.embedded = subject if subject.patient else Details(**subject.said("eye", "captured_on"))
+            arrival.camera = header.camera
+            arrival.original_key = self._backend.store.put_original(content)
+        self.arrivals.append(arrival)
+
+    def take_source(self, source: Source) -> None:
+        try:
+            data = source.read()
+        except UnreadablePhotograph as error:
+            self.arrivals.append(Arrival.unread(source.path, source.size, str(error), None))
+        else:
+            self.take(source.path, io.BytesIO(data), len(data), None)
+
+    def note(self, file: Announcement) -> None:
+        if file.rejected:
+            self.arrivals.append(Arrival.unread(file.file, file.size, file.rejected, file.details))
+        else:
+            self.arrivals.append(Arrival(file.file, file.sha256 or "", file.size, file.details))
+
+    def commit_some(self) -> None:
+        """Let grading start on a long request's files while the rest are still arriving."""
+        if len(self.arrivals) - self._offered >= _FILES_A_COMMIT:
+            self.commit()
+
+    def commit(self, *, alone: bool = False, again: bool = False) -> None:
+        """Make the new arrivals durable. `again` also takes the details since stated for the earlier ones."""
+        for start in range(0 if again else self._offered, len(self.arrivals), _FILES_A_COMMIT):
+            some = self.arrivals[start : start + _FILES_A_COMMIT]
+            fresh = [arrival for arrival in some if arrival.original_key and not arrival.receipt]
+            self._backend.store.flush(str(arrival.original_key) for arrival in fresh)
+            self._offered = max(self._offered, start + len(some))
+            with self._backend.database.write() as connection:
+                held, rejected = self._record(connection, some, alone)
+            self._backend.broker.wake({f"outcome {Status.REJECTED}": rejected} if rejected else None)
+            for arrival in some:
+                if job := held.get((arrival.path, arrival.sha256)):
+                    arrival.receipt = Receipt(id=job.id, file=job.path, status=job.status)
+            self._delete([a.original_key for a in fresh if a.original_key != held[a.path, a.sha256].original_key])
+
+    def _record(self, connection: Connection, some: Sequence[Arrival], alone: bool) -> tuple[_Held, int]:
+        """The jobs of these arrivals, and how many new ones are rejected."""
+        register = Register(connection, self._batch.site_id)
+        held = find_jobs(connection, self._batch.id, (arrival.path for arrival in some))
+        distinct = {(arrival.path, arrival.sha256): arrival for arrival in some}
+        if stated := {held[key].id: a.stated for key, a in distinct.items() if key in held and a.stated is not None}:
+            restate(register, stated)
+        new = [a for key, a in distinct.items() if key not in held and (a.original_key or a.rejection)]
+        added = add_jobs(connection, self._batch.id, [self._enrolled(register, a) for a in new], alone=alone)
+        return held | {(job.path, job.sha256): job for job in added}, sum(bool(a.rejection) for a in new)
+
+    def _enrolled(self, register: Register, arrival: Arrival) -> NewJob:
+        identity = Identity(stated=arrival.stated or Details(), embedded=arrival.embedded)
+        details = identity.resolve(self._pattern.read(arrival.path))
+        episode_id = None
+        if details.patient or arrival.original_key:  # a stray document is nobody's to read
+            episode_id = register.enrol(details, details.captured_on or now().date(), self._batch.id)
+        return NewJob(
+            arrival.path,
+            arrival.sha256,
+            arrival.size,
+            arrival.original_key,
+            arrival.rejection,
+            episode_id,
+            details.eye,
+            arrival.camera,
+            details.captured_on,
+            columns={"identity": identity.dump()},
+        )
+
+    def _delete(self, keys: Sequence[str | None]) -> None:
+        with suppress(Outage):  # an object without a job does no harm, and `retinaq check` finds it
+            for key in filter(None, keys):
+                self._backend.store.delete(key)

@@ -1,0 +1,204 @@
+"""What the intake calls take and give. Server and client share these."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+
+from retinaq.services.access import fields
+from retinaq.services.access.fields import Body, Query, RowId
+from retinaq.services.intake.problems import Problem
+from retinaq.services.intake.sources import clean_path
+from retinaq.shared.assessment import Assessment
+from retinaq.shared.domain import Laterality, Method, Stage, Status, Tier
+from retinaq.shared.register.details import Details, Line, composed
+from retinaq.shared.register.file_names import NamePattern
+
+FilePath = Annotated[str, AfterValidator(clean_path)]
+Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+Pattern = Annotated[fields.Line, AfterValidator(NamePattern.checked)]
+
+
+class Fingerprint(Body):
+    file: FilePath
+    sha256: Sha256
+
+
+class NewBatch(Body):
+    name: Line
+    site: Annotated[fields.Line, AfterValidator(composed)] | None = Field(
+        None, description="The register of patient IDs. Without it the batch is its own."
+    )
+    method: Method = Field(Method.DEFAULT, description="Any but the default is for administrators.")
+    masks: bool = Field(False, description="Keep each layer's probabilities.")
+    pattern: Pattern | None = Field(None, description="How paths give patient and eye, such as {patient}/{eye}*")
+    key: Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z_-]{16,64}$")] | None = Field(
+        None, description="A random name. Sent again, it gives the same batch."
+    )
+    resume: list[Fingerprint] = Field(
+        [], max_length=64, description="Some of the files. A like batch that already holds them is given back."
+    )
+
+
+class Batch(BaseModel):
+    id: int
+    name: str
+    site: str | None
+    method: Method
+    masks: bool
+    created_at: datetime
+
+
+class Progress(Batch):
+    total: int
+    finished: int
+    counts: dict[Status, int]
+    stages: dict[Stage, int] = Field(description="Where the running jobs are.")
+    seconds_left: float | None = Field(description="Null until there is a rate to go by.")
+
+
+class Page(Query):
+    cursor: RowId | None = None
+    limit: int = Field(100, ge=1, le=1000)
+
+
+class Batches(BaseModel):
+    items: list[Batch]
+    next: int | None
+
+
+class Description(Body):
+    """What the sender knows of a file. `file` takes the place of a multipart's own file name."""
+
+    file: FilePath
+    details: Details | None = None
+
+
+class Announcement(Description):
+    """A file named without its bytes: by its `sha256`, or with the reason why the sender `rejected` it."""
+
+    sha256: Sha256 | None = None
+    rejected: Line | None = None
+    size: int = Field(0, ge=0, le=fields.LARGEST_ID)
+
+
+class Announcements(Body):
+    files: list[Announcement] = Field(max_length=1000)
+
+
+class Receipt(BaseModel):
+    id: int
+    file: str
+    status: Status
+
+
+class Receipts(BaseModel):
+    jobs: list[Receipt]
+    skipped: int = Field(0, description="System litter in archives.")
+    problems: list[Problem] = []
+
+
+class Holdings(BaseModel):
+    jobs: list[Receipt | None] = Field(description="In the order asked; null for a file that is still to be sent.")
+
+
+class Result(Assessment):
+    """The workers' conclusion under the names of results.csv. `eye` is as stated, else as detected."""
+
+    file: str
+    patient: str | None
+    detected_eye: Laterality | None
+
+
+class Job(Receipt):
+    batch: int
+    stage: Stage
+    reason: str
+    patient: str | None
+    eye: Laterality | None
+    episode: int | None
+    result: Result | None
+
+
+class JobQuery(Page):
+    status: Status | None = None
+
+
+class Jobs(BaseModel):
+    items: list[Job]
+    next: int | None
+
+
+class Changed(BaseModel):
+    jobs: int
+
+
+class Problems(BaseModel):
+    items: list[Problem]
+
+
+class PlannedFile(Description):
+    patient: str | None
+    eye: Laterality | None
+
+
+class Plan(BaseModel):
+    """How files would be matched. A DICOM file's own word, which outranks its name, is read only on arrival."""
+
+    files: list[PlannedFile | None] = Field(description="In the order asked; null for system litter.")
+    problems: list[Problem]
+
+
+class Advice(StrEnum):
+    """What the camp does next with a patient."""
+
+    WAIT = "wait"
+    RETAKE = "retake"
+    EYE_MISSING = "eye missing"
+    CHECK_SIDE = "check side"
+    REFER = "refer"
+    DONE = "done"
+
+
+class Visit(BaseModel):
+    episode: int
+    patient: str | None
+    name: str | None
+    file: str = Field(description="The latest photograph in this batch.")
+    tier: Tier
+    advice: Advice
+    reason: str
+
+
+class VisitQuery(Page):
+    tier: Tier | None = None
+
+
+class Visits(BaseModel):
+    items: list[Visit]
+    next: int | None
+
+
+class PhotographCorrection(Body):
+    patient: Line | None = None
+    eye: Laterality | None = None
+
+
+class PatientCorrection(Body):
+    patient: Line
+
+
+class Moved(BaseModel):
+    episode: int
+
+
+class Verdict(StrEnum):
+    SAME = "same"
+    SAME_WITH_NEW_PARTICULARS = "same-with-new-particulars"
+    DIFFERENT = "different"
+
+
+class IdentityDecision(Body):
+    verdict: Verdict
+    patient: Line | None = Field(None, description="The ID to give someone who is a different person.")
