@@ -11,6 +11,7 @@ from retinaq.services.access.fields import Body, Line
 from retinaq.services.access.guard import Permission, caller, requires
 from retinaq.services.access.passwords import Throttled, check_password, set_password
 from retinaq.services.web.context import backend
+from retinaq.shared.register.enrolment import add_site, find_site
 
 blueprint = APIBlueprint("access", __name__, url_prefix="/api/v1", tag="Access")
 
@@ -98,6 +99,20 @@ def list_sites() -> Sites:
     """The named sites that you may see."""
     with backend().database.read() as connection:
         return Sites(items=accounts.named_sites(connection, caller()))
+
+
+@blueprint.post("/sites")
+@requires(Permission.ADMINISTER)
+@blueprint.input(NewSite, arg_name="new")
+@blueprint.output(Site, 201)
+def new_site(new: NewSite) -> Site:
+    """Name a site, so that users can be given it before its first batch."""
+    with backend().database.write() as connection:
+        if find_site(connection, new.name):
+            raise HTTPError(409, f"There is already a site called {new.name}.")
+        site = Site(id=add_site(connection, new.name), name=new.name)
+        audit.record(connection, "add-site", site_id=site.id)
+    return site
 
 
 @blueprint.get("/tokens")

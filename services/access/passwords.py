@@ -10,7 +10,7 @@ from argon2.exceptions import VerificationError
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from retinaq.services.access.credentials import digest, end_sessions
-from retinaq.shared.database.access import sign_in_attempts, users
+from retinaq.shared.database.access import audit_log, sign_in_attempts, users
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import Database
 
@@ -43,6 +43,17 @@ def set_password(connection: Connection, user_id: int, password: str, *, keep_se
     change = update(users).where(users.c.id == user_id).values(password_hash=hash_password(password))
     _forget_attempts(connection, connection.execute(change.returning(users.c.username)).scalar_one())
     end_sessions(connection, user_id, keep=keep_session)
+
+
+def reset_password(connection: Connection, username: str) -> str | None:
+    """For whoever holds the server itself. Returns the new password, or None if there is no such user."""
+    user_id = connection.scalar(select(users.c.id).where(users.c.username == plain_username(username)))
+    if user_id is None:
+        return None
+    password = new_password()
+    set_password(connection, user_id, password)
+    connection.execute(insert(audit_log).values(action="reset-password", detail={"user": user_id}))
+    return password
 
 
 def check_password(database: Database, username: str, password: str, address: str) -> int | None:

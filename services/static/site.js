@@ -20,7 +20,8 @@ export function formJson(form) {
   return json;
 }
 
-// <form data-api="PUT /api/v1/...">: sends itself, then reloads, goes to data-then, or fills its <output>.
+// <form data-api="PUT /api/v1/...">: sends itself, then reloads, fills its <output>, or goes to
+// data-then, in which {field} stands for a field of the answer.
 document.addEventListener("submit", async (event) => {
   const { target: form, submitter } = event;
   const call = submitter?.dataset.api ?? form.dataset.api;
@@ -35,7 +36,7 @@ document.addEventListener("submit", async (event) => {
     report(null);
     const output = form.querySelector("output");
     if (output) output.value = answer?.[output.dataset.field] ?? "Saved.";
-    else if (form.dataset.then) location.assign(form.dataset.then);
+    else if (form.dataset.then) location.assign(form.dataset.then.replace(/{(\w+)}/, (_, field) => answer[field]));
     else location.reload();
   } catch (error) {
     report(error);

@@ -1,7 +1,7 @@
 """Finding episodes, with their patient and site, among those that a caller may see."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from apiflask import HTTPError
@@ -20,6 +20,7 @@ SITE_NAME = func.coalesce(
 )
 """A site without a name is one batch's own register, and goes by the name of that batch."""
 
+_CHOICES = 300
 _FIRST_FILE = select(func.min(jobs.c.path)).where(jobs.c.episode_id == episodes.c.id).scalar_subquery()
 
 EPISODES = (
@@ -40,6 +41,7 @@ class Scope(Query):
 
     site: RowId | None = None
     batch: RowId | None = None
+    case: RowId | None = None
     since: Day | None = Field(None, description="The first day of screening to include")
     until: Day | None = Field(None, description="The last day of screening to include")
 
@@ -50,6 +52,8 @@ class Scope(Query):
             found.append(site_id == self.site)
         if self.batch:
             found.append(episodes.c.id.in_(select(jobs.c.episode_id).where(jobs.c.batch_id == self.batch)))
+        if self.case:
+            found.append(episodes.c.id == self.case)
         if self.since:
             found.append(episodes.c.started_on >= self.since)
         if self.until:
@@ -62,6 +66,16 @@ def find_episode(connection: Connection, caller: Caller, episode_id: int) -> Row
     if episode is None or not caller.may_see(episode.site_id):
         raise HTTPError(404, "There is no such case.")
     return episode
+
+
+def filter_choices(connection: Connection, caller: Caller) -> dict[str, Sequence[Row[Any]]]:
+    """The sites, and the latest batches, that a page's filters offer."""
+    named = select(sites.c.id, SITE_NAME.label("name")).where(caller.site_filter(sites.c.id))
+    latest = select(batches.c["id", "name"]).where(caller.site_filter(batches.c.site_id)).order_by(batches.c.id.desc())
+    return {
+        "sites": connection.execute(named.order_by(sites.c.name.nulls_last(), sites.c.id.desc()).limit(_CHOICES)).all(),
+        "batches": connection.execute(latest.limit(_CHOICES)).all(),
+    }
 
 
 def photographs_by_episode(connection: Connection, episode_ids: Iterable[int]) -> dict[int, list[Photograph]]:

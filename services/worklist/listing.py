@@ -72,6 +72,7 @@ class Entry(BaseModel):
     patient: str | None = Field(description="The ID as the user gave it; null while unidentified")
     name: str | None
     file: str | None = Field(description="Only while unidentified")
+    variant: int | None = Field(description="Above 0 while it is undecided whether this is the ID's known patient")
     site_id: int
     site: str
     started_on: date

@@ -2,8 +2,9 @@
 
 from apiflask import APIFlask
 
-from retinaq.services.worklist import api_reading
+from retinaq.services.worklist import api_follow_up, api_programme, api_reading, pages
 
 
 def install(app: APIFlask) -> None:
-    app.register_blueprint(api_reading.blueprint)
+    for module in (api_reading, api_follow_up, api_programme, pages):
+        app.register_blueprint(module.blueprint)

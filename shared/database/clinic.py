@@ -35,7 +35,8 @@ reviews = table(
     Column("right_grade", SmallInteger),
     Column("model_left_grade", SmallInteger),
     Column("model_right_grade", SmallInteger),
-    Column("model_tier", word(Tier), nullable=False),
+    Column("model_referable", Boolean, nullable=False),
+    Column("tier", word(Tier), nullable=False),  # in which it waited
     Column("waited_hours", Float, nullable=False),
     Column("late", Boolean, nullable=False),
 )

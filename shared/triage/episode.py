@@ -117,6 +117,13 @@ def save_rules(connection: Connection, rules: Rules) -> None:
     connection.execute(update(programme).values(rules=rules.model_dump()))
 
 
+def programme_key(connection: Connection) -> str:
+    """A secret that stays with the database, from which the audit draw and the exports' opaque ids are made."""
+    _start_programme(connection)
+    key: str = connection.execute(select(programme.c.audit_key)).scalar_one()
+    return key
+
+
 def _start_programme(connection: Connection) -> None:
     first = upsert(connection, programme).values(id=1, rules={}, audit_key=secrets.token_hex(32))
     connection.execute(first.on_conflict_do_nothing())

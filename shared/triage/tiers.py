@@ -13,6 +13,8 @@ RANKS = {Tier.URGENT: (0,), Tier.REFER: (1, 2), Tier.UNGRADABLE: (3,), Tier.AUDI
 REVIEWED_RANK = 10
 """Added to the rank of a reviewed episode, so that one index serves both the worklist and the archive."""
 
+PENDING = "pending"
+
 _SIDES = (Laterality.RIGHT, Laterality.LEFT)
 
 _Reason = tuple[Tier, str]
@@ -139,7 +141,7 @@ def _unfinished(photographs: Sequence[Photograph]) -> Iterator[_Reason]:
     """Files that could still hold a finding, however good the other photographs are."""
     for photograph in photographs:
         if photograph.pending:
-            yield Tier.UNGRADABLE, "pending"
+            yield Tier.UNGRADABLE, PENDING
         elif photograph.status is Status.FAILED:
             yield Tier.UNGRADABLE, "file failed"
 
