@@ -1,9 +1,8 @@
-"""What one stage passes to the next: named arrays in one NumPy archive, with pictures as JPEG."""
-
-import io
+"""What a stage gives out: named arrays for the next stage, and pictures to keep."""
 
 import cv2
 import numpy as np
+import safetensors.numpy
 import simplejpeg
 
 from retinaq.workers.arrays import Array
@@ -12,22 +11,16 @@ Arrays = dict[str, Array]
 
 
 def pack(arrays: Arrays) -> bytes:
-    archive = io.BytesIO()
-    np.savez(archive, allow_pickle=False, **arrays)
-    return archive.getvalue()
+    """Uncompressed: the next stage usually runs in the same process, and must see the very same pixels."""
+    return safetensors.numpy.save({str(name): np.asarray(array, order="C") for name, array in arrays.items()})
 
 
 def unpack(artefact: bytes) -> Arrays:
-    return dict(np.load(io.BytesIO(artefact), allow_pickle=False))
+    return safetensors.numpy.load(artefact)
 
 
-def jpeg(picture: Array, quality: int, subsampling: str = "420") -> bytes:
-    return bytes(simplejpeg.encode_jpeg(picture, quality, "BGR", subsampling))
-
-
-def from_jpeg(encoded: Array, side: int) -> Array:
-    """A square picture at its full side, or at a half, a quarter or an eighth of it."""
-    return np.asarray(simplejpeg.decode_jpeg(encoded, "BGR", min_height=side, min_width=side))
+def jpeg(picture: Array, quality: int) -> bytes:
+    return bytes(simplejpeg.encode_jpeg(picture, quality, "BGR", "420"))
 
 
 def png(mask: Array) -> bytes:

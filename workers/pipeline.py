@@ -11,7 +11,7 @@ from retinaq.shared.assessment import Assessment, Features, Frame
 from retinaq.shared.domain import Layer, Method, Picture, Stage, Status, mask_name
 from retinaq.shared.photographs import UnreadablePhotograph
 from retinaq.workers.arrays import Array, resized
-from retinaq.workers.artefact import Arrays, from_jpeg, jpeg, pack, png, unpack
+from retinaq.workers.artefact import Arrays, jpeg, pack, png, unpack
 from retinaq.workers.enhancement.exposure import Exposure, measure_exposure
 from retinaq.workers.enhancement.field_of_view import FIELD_SIDE, outline_mask, read_field
 from retinaq.workers.enhancement.illumination import normalise
@@ -102,7 +102,7 @@ class Pipeline:
             "outline": view.outline,
             "exposure": np.array(measure_exposure(colour, view.mask(SURVEY_SIDE))),
             "colour": colour,
-            "enhanced": np.frombuffer(jpeg(normalise(view.pixels, view.mask(FIELD_SIDE)), 93, "444"), np.uint8),
+            "enhanced": normalise(view.pixels, view.mask(FIELD_SIDE)),
         }
         if own := self._own(method):
             arrays |= _prefixed(own.enhance(view))
@@ -120,7 +120,8 @@ class Pipeline:
         )
         anatomy = _anatomy(arrays)
         disc = anatomy.disc(FIELD_SIDE)
-        (maps,) = self.models.detail(from_jpeg(arrays["enhanced"], FIELD_SIDE))
+        (maps,) = self.models.detail(cv2.cvtColor(arrays["enhanced"], cv2.COLOR_BGR2BGRA))
+        arrays["enhanced"] = resized(arrays["enhanced"], GRADER_SIDE)
         layers = confine(maps, outline_mask(outline, FIELD_SIDE), disc)
         arrays |= _sparse(layers)
         if own := self._own(method):
@@ -137,7 +138,7 @@ class Pipeline:
         anatomy = _anatomy(arrays)
         layers = _take_sparse(arrays)
         spots = _spots(layers, anatomy)
-        (arrays["embedding"],) = self.models.grader(from_jpeg(arrays.pop("enhanced"), GRADER_SIDE))
+        (arrays["embedding"],) = self.models.grader(arrays.pop("enhanced"))
         arrays["lesions"] = lesion_evidence(spots)
         arrays["macula"] = macular_evidence(spots[Layer.HARD_EXUDATES])
         arrays["vessel_share"] = np.array(cv2.countNonZero(layers[Layer.VESSELS]) / FIELD_SIDE**2)
@@ -146,7 +147,7 @@ class Pipeline:
             arrays[_OWN] = own.describe(segmented, anatomy)
             layers = _own_layers(segmented)
             spots = _spots(layers, anatomy)
-        features = measure(spots, layers[Layer.VESSELS], anatomy, Frame.model_validate_json(arrays["frame"].item()))
+        features = measure(spots, layers[Layer.VESSELS], anatomy, Frame.model_validate_json(arrays["frame"].tobytes()))
         return StageOutput(pack(arrays | {"features": _text(features.model_dump_json())}))
 
     def evidence(self, described: Arrays) -> Evidence:
@@ -157,7 +158,7 @@ class Pipeline:
         verdict = judge(
             Exposure(*arrays["exposure"]), arrays["verdicts"], float(arrays["vessel_share"]), calibration.poor
         )
-        frame = Frame.model_validate_json(arrays["frame"].item())
+        frame = Frame.model_validate_json(arrays["frame"].tobytes())
         found = {
             "status": verdict.status,
             "reason": str(verdict.reason),
@@ -184,7 +185,7 @@ class Pipeline:
                 "eye": landmarks.eye,
                 "eye_confident": gradable and landmarks.usual,
                 "macula_visible": landmarks.fovea is not None,
-                "features": Features.model_validate_json(arrays["features"].item()),
+                "features": Features.model_validate_json(arrays["features"].tobytes()),
             }
         )
 
@@ -193,7 +194,7 @@ class Pipeline:
 
 
 def _text(value: str) -> Array:
-    return np.array(value.encode())
+    return np.frombuffer(value.encode(), np.uint8)
 
 
 def _anatomy(arrays: Arrays) -> Anatomy:

@@ -39,7 +39,7 @@ def observe(pipeline: Pipeline, row: Labelled) -> Observation:
     if output.artefact is None:
         raise LabelError(f"{row.path}: {output.assessment and output.assessment.reason}")
     arrays = unpack(output.artefact)
-    side = Frame.model_validate_json(arrays["frame"].item()).side
+    side = Frame.model_validate_json(arrays["frame"].tobytes()).side
     return Observation(row, pipeline.evidence(arrays), float(arrays["verdicts"][POOR]), side >= SHARP_ENOUGH)
 
 

@@ -53,7 +53,10 @@ class Detail(Network):
         nn.init.constant_(self.head.bias, -4.5)  # type: ignore[arg-type]
 
     def forward(self, pictures: Tensor) -> Tensor:
-        maps = [centred(pictures)]
+        return self.logits(centred(pictures))
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        maps = [inputs]
         for level in self.down:
             maps.append(level(maps[-1]))
         x = maps[-1]

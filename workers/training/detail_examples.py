@@ -53,6 +53,9 @@ class DetailExamples:
         self._picture = lru_cache(1500)(self._enhance)
         self._drawing = lru_cache(400)(self._read_drawing)
 
+    def whole_pictures(self, count: int = 16) -> list[Array]:
+        return [self._picture(index, 0) for index in self.lesions[:count]]
+
     def _enhance(self, index: int, look: int) -> Array:
         field = self.cache.field(self.rows[index], FIELD_SIDE)
         pixels = field.pixels

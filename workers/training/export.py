@@ -1,8 +1,12 @@
 """Write trained networks in the form that the workers load."""
 
+import copy
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
 import onnx
 import torch
@@ -10,53 +14,67 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from retinaq.workers import model_folder
+from retinaq.workers.arrays import Array
 from retinaq.workers.enhancement.field_of_view import FIELD_SIDE
 from retinaq.workers.grading.outputs import GRADER_SIDE
 from retinaq.workers.segmentation.survey import SURVEY_SIDE
 from retinaq.workers.training.detail import Detail
+from retinaq.workers.training.fitting import SPREAD
 from retinaq.workers.training.grader import Grader
+from retinaq.workers.training.quantisation import quantise
 from retinaq.workers.training.survey import Survey
 
 
-class _Probabilities(nn.Module):
-    """The detail network's logits as full-size 8-bit probabilities."""
+class _ServedDetail(nn.Module):
+    """The detail network from pictures less 128 to full-size probabilities.
+
+    It takes a fourth channel and ignores it: the quick 8-bit convolution needs channels in fours.
+    """
 
     def __init__(self, detail: Detail) -> None:
         super().__init__()
-        self.detail = detail
+        self.detail = copy.deepcopy(detail)
+        stem: Any = self.detail.get_submodule("down.0.0.0")
+        stem.weight = nn.Parameter(nn.functional.pad(stem.weight / SPREAD, (0, 0, 0, 0, 0, 1)))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return nn.functional.pixel_shuffle((self.detail(pictures).sigmoid() * 255.99).to(torch.uint8), 2)
+        return nn.functional.pixel_shuffle(self.detail.logits(pictures.permute(0, 3, 1, 2)).sigmoid(), 2)
 
 
-def _write(network: nn.Module, side: int, channels: int, path: Path) -> None:
-    example = torch.zeros((1, side, side, channels), dtype=torch.uint8)
+def _write(network: nn.Module, side: int, channels: int, path: Path, dtype: torch.dtype = torch.uint8) -> None:
+    example = torch.zeros((1, side, side, channels), dtype=dtype)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(network.eval(), (example,), path, input_names=["picture"], opset_version=17, dynamo=False)
-    onnx.save(_halved(onnx.load(path)), path)
 
 
-def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
+def _halve(path: Path) -> None:
     """Store large weights in 16 bits. The runtime widens them again as it loads."""
+    model = onnx.load(path)
     for tensor in model.graph.initializer:
         weights = onnx.numpy_helper.to_array(tensor)
         if weights.dtype == np.float32 and weights.size > 4096:
             name = tensor.name
             tensor.CopyFrom(onnx.numpy_helper.from_array(weights.astype(np.float16), f"{name}.half"))
             model.graph.node.insert(0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
-    return model
+    onnx.save(model, path)
 
 
 def export_survey(network: Survey, folder: Path) -> None:
     _write(network, SURVEY_SIDE, 6, folder / model_folder.SURVEY)
+    _halve(folder / model_folder.SURVEY)
 
 
-def export_detail(network: Detail, folder: Path) -> None:
-    _write(_Probabilities(network), FIELD_SIDE, 3, folder / model_folder.DETAIL)
+def export_detail(network: Detail, folder: Path, enhanced: Iterable[Array]) -> None:
+    """`enhanced` is a dozen or so whole pictures with lesions."""
+    _write(_ServedDetail(network), FIELD_SIDE, 4, folder / model_folder.DETAIL, torch.float32)
+    quantise(folder / model_folder.DETAIL, (cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA) for picture in enhanced))
 
 
 def export_grader(network: Grader, folder: Path) -> None:
     _write(network, GRADER_SIDE, 3, folder / model_folder.GRADER)
+    _halve(folder / model_folder.GRADER)
     np.save(folder / model_folder.HEAD, torch.column_stack([network.head.weight, network.head.bias]).detach().numpy())
-    weights = {name: value.half() if value.ndim > 1 else value for name, value in network.state_dict().items()}
-    (folder / model_folder.TRAINABLE_GRADER).write_bytes(save({n: value.contiguous() for n, value in weights.items()}))
+    weights = {
+        name: value.half().contiguous() if value.ndim > 1 else value for name, value in network.state_dict().items()
+    }
+    (folder / model_folder.TRAINABLE_GRADER).write_bytes(save(weights))

@@ -14,6 +14,7 @@ from retinaq.workers.arrays import Array
 
 log = logging.getLogger(__name__)
 Example = dict[str, Array]
+SPREAD = 48  # grey levels to one unit of a network's input
 _SAVE_EVERY = 100
 _COMPILE_FROM = 300  # steps; compiling takes a minute or two, and then doubles the rate
 
@@ -40,7 +41,7 @@ class Network(nn.Module):
 
 def centred(pictures: Tensor) -> Tensor:
     """8-bit pictures as the convolutions take them."""
-    return (pictures.permute(0, 3, 1, 2).float() - 128) / 48
+    return (pictures.permute(0, 3, 1, 2).float() - 128) / SPREAD
 
 
 def weighted_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:

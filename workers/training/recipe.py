@@ -48,7 +48,7 @@ def detail(run: Run) -> None:
     torch.manual_seed(run.seed)
     network = Detail()
     fit(network, examples, Schedule(run.steps or 12000, _BATCH, 2.5e-3, run.seed), run.workspace / "detail.pt")
-    export.export_detail(network, run.out)
+    export.export_detail(network, run.out, examples.whole_pictures())
 
 
 def grader(run: Run) -> None:

@@ -1,0 +1,63 @@
+"""`retinaq train` on drawn lesions, for a few steps: enough to show that each way yields a model that can be served."""
+
+from importlib.util import find_spec
+
+import cv2
+import numpy as np
+import pytest
+
+from retinaq.workers.model_folder import DETAIL, GRADER, SHIPPED, SURVEY, ModelFolder
+from retinaq.workers.pipeline import Pipeline
+from tests.photograph_files import retina, saved
+from tests.stack import retinaq
+
+needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
+
+
+@pytest.fixture(scope="module")
+def camp(tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("camp"), np.random.default_rng(0)
+    grades = ["file,grade,fold,disc_x,disc_y,fovea_x,fovea_y"]
+    for number in range(24):
+        pixels, blots = retina().copy(), np.zeros((512, 512), np.uint8)
+        for place in random.integers(110, 400, (60 * (number % 2), 2)):
+            cv2.circle(blots, place.tolist(), int(random.integers(2, 7)), 255, -1)
+        pixels[blots > 0] = pixels[blots > 0] * (0.8, 0.55, 0.6)
+        (folder / f"{number}.jpg").write_bytes(saved(pixels, quality=95))
+        grades.append(f"{number}.jpg,{3 * (number % 2)},{1 + (number >= 20)},82,232,256,254")
+    (folder / "reporting.jpg").write_bytes(b"never to be opened")
+    (folder / "labels.csv").write_text("\n".join([*grades, "reporting.jpg,4,0,,,,"]))
+    cv2.imwrite(str(folder / "blots.png"), blots)
+    cv2.imwrite(str(folder / "disc.png"), cv2.circle(np.zeros_like(blots), (82, 232), 35, 255, -1))
+    (folder / "masks.csv").write_text(
+        "file,ma,he,ex,se,vessels,disc,cup,fold\n23.jpg,,blots.png,,,blots.png,disc.png,disc.png,2"
+    )
+    return folder
+
+
+def trained(out, *arguments):
+    """The networks that differ from the shipped ones."""
+    done = retinaq("train", *arguments, "--out", out)
+    assert done.returncode == 0, done.stderr
+    assert Pipeline(out).run_all(saved(retina())).assessment.model == ModelFolder(out).version != ModelFolder().version
+    return {name for name in (SURVEY, DETAIL, GRADER) if (out / name).read_bytes() != (SHIPPED / name).read_bytes()}
+
+
+def test_recalibrating_changes_the_thresholds_and_no_network(camp, tmp_path):
+    assert trained(tmp_path, camp, "--recalibrate") == set()
+    assert ModelFolder(tmp_path).calibration.cuts != ModelFolder().calibration.cuts
+
+
+@needs_torch
+def test_fine_tuning_changes_only_the_grader(camp, tmp_path):
+    assert trained(tmp_path, camp, "--fine-tune", "--steps", 3) == {GRADER}
+
+
+@needs_torch
+def test_training_afresh_rebuilds_every_network(camp, tmp_path):
+    assert trained(tmp_path, camp, camp / "masks.csv", "--steps", 3) == {SURVEY, DETAIL, GRADER}
+
+
+def test_the_model_to_start_from_is_never_overwritten(camp):
+    done = retinaq("train", camp, "--recalibrate", "--out", SHIPPED)
+    assert (done.returncode, "another folder" in done.stderr) == (1, True)

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch", reason="needs the train extra")
+
+from retinaq.workers.training.fitting import Network, Schedule, fit  # noqa: E402
+from retinaq.workers.training.mobilenet import Depthwise, MobileNet  # noqa: E402
+
+
+class Line(Network):
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(0)
+        self.layers = torch.nn.Sequential(torch.nn.Linear(1, 16), torch.nn.Dropout(0.1), torch.nn.Linear(16, 1))
+
+    def loss(self, batch):
+        return ((self.layers(batch["x"]) - 3 * batch["x"]) ** 2).mean()[None]
+
+
+def draw(random):
+    return {"x": random.standard_normal(1, np.float32)}
+
+
+def test_an_interrupted_run_ends_as_an_unbroken_one(tmp_path):
+    schedule, whole, resumed = Schedule(60, 8, 0.05), Line(), Line()
+    fit(whole, draw, schedule, tmp_path / "whole.pt")
+    fit(Line(), draw, schedule, tmp_path / "broken.pt", until=25)
+    fit(resumed, draw, schedule, tmp_path / "broken.pt")
+    assert whole.layers(torch.ones(1)).item() == resumed.layers(torch.ones(1)).item() == pytest.approx(3, abs=0.3)
+
+
+@pytest.mark.parametrize("kernel", [3, 5])
+def test_the_quick_gradient_is_the_true_one(kernel):
+    layer, picture = Depthwise(4, kernel, 2).double(), torch.randn(2, 4, 8, 6, dtype=torch.double, requires_grad=True)
+    assert torch.autograd.gradcheck(layer, (picture,))
+
+
+def test_settling_changes_no_output():
+    torch.manual_seed(0)
+    network, picture = MobileNet(), torch.randn(2, 3, 64, 64)
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1.0
+    live = network(torch.cat([picture] * 64))[0][:2]
+    network.settle()
+    assert torch.allclose(network.train()(picture)[0], live, atol=0.01)
