@@ -19,6 +19,7 @@ from retinaq.services.stack.supervisor import Program, Supervisor
 class PostgreSQL:
     def __init__(self, port, password):
         self._address = f"postgresql://retinaq:{password}@{LOOPBACK}:{port}"
+        self.marker = f"-p {port}"  # tells its command line from another server's
 
     def run(self, statement):
         with psycopg.connect(f"{self._address}/postgres", autocommit=True) as connection:

@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 
 from retinaq.services.operations.status import backlog
 from retinaq.shared.backend import Backend
-from retinaq.shared.domain import OUTCOMES, Stage
+from retinaq.shared.domain import Stage, Status
 from retinaq.shared.errors import Outage
 from retinaq.shared.readiness import readiness
 
@@ -42,8 +42,8 @@ class Metrics(Collector):
         seconds = SummaryMetricFamily("retinaq_stage_seconds", "Time spent computing", labels=["stage"])
         for stage in Stage:
             seconds.add_metric([stage], int(counters.get(f"runs {stage}", 0)), counters.get(f"seconds {stage}", 0))
-        outcomes = CounterMetricFamily("retinaq_outcomes", "Outcomes that workers gave", labels=["status"])
-        for status in OUTCOMES:
+        outcomes = CounterMetricFamily("retinaq_outcomes", "Outcomes other than failure", labels=["status"])
+        for status in (Status.GRADED, Status.UNGRADABLE, Status.REJECTED):
             outcomes.add_metric([status], counters.get(f"outcome {status}", 0))
         workers = {str(stage): sum(stage in roles for roles in present) for stage in Stage}
         yield from (seconds, outcomes, _gauges("retinaq_workers", "Live worker processes", "stage", workers))

@@ -51,8 +51,11 @@ class Database:
             yield connection
 
     def ping(self) -> None:
-        with self.read() as connection:
-            connection.exec_driver_sql("SELECT version_num FROM alembic_version")
+        try:
+            with self.read() as connection:
+                connection.exec_driver_sql("SELECT version_num FROM alembic_version")
+        except exc.DBAPIError as error:
+            raise Outage("The database has no tables yet.") from error
 
     def forget_old_pages(self) -> None:
         """Empty SQLite's write-ahead log, which still holds copies of deleted rows."""

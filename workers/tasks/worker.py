@@ -48,6 +48,7 @@ def main() -> None:
     settings = Settings()
     stages = [Stage(name) for name in sys.argv[1:]]
     pipeline = Pipeline(settings.model_dir)
+    pipeline.models.check()
     pipeline.warm_up(stages)
     serve(settings, stages, pipeline.run)
 

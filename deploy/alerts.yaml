@@ -1,0 +1,34 @@
+# Prometheus rules. docs/operations.md says what to do about each.
+groups:
+  - name: retinaq
+    rules:
+      - alert: RetinaqUnreachable
+        expr: absent(retinaq_up)
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: No web server gives metrics }
+      - alert: RetinaqPartDown
+        expr: max by (part) (retinaq_up) == 0
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: "No answer from {{ $labels.part }}" }
+      - alert: RetinaqBacklogOld
+        expr: max(retinaq_oldest_job_seconds) > 3600
+        for: 5m
+        labels: { severity: page }
+        annotations: { summary: A photograph has waited over an hour for its result }
+      - alert: RetinaqJobsFailed
+        expr: max(retinaq_failed_jobs) > max(retinaq_failed_jobs offset 1h)
+        labels: { severity: ticket }
+        annotations: { summary: Photographs have failed in the last hour }
+      - alert: RetinaqManyUngradable
+        expr: |
+          max(increase(retinaq_outcomes_total{status="ungradable"}[6h]))
+          > 20 + 0.25 * max(increase(retinaq_outcomes_total{status="graded"}[6h]))
+        labels: { severity: ticket }
+        annotations: { summary: More than a fifth of photographs are ungradable }
+      - alert: RetinaqDiskLow
+        expr: min(retinaq_disk_free_bytes) < 10e9
+        for: 5m
+        labels: { severity: ticket }
+        annotations: { summary: Under 10 GB is left for photographs }
