@@ -11,8 +11,6 @@ from datetime import date
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
-
 from retinaq.shared.refusal import Refusal
 
 MAX_SHEET_BYTES = 20 * 2**20
@@ -51,10 +49,10 @@ def read_sheets(data: bytes, find_columns: FindColumns, what: str) -> tuple[list
         raise Refusal(f"The {what} is an old .xls workbook or has a password. Save it as .xlsx or CSV, without one.")
     if data.startswith(b"PK\x03\x04"):
         return _workbook(data, find_columns, what)
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if decoded is None:
-        raise Refusal(f'The {what} is not text that can be read. Save it as "CSV UTF-8" or as .xlsx.')
-    tries = (_sheet(_text_lines(str(decoded), delimiter, what), find_columns, what) for delimiter in ",;\t|")
+    from bs4 import UnicodeDammit  # slow to import
+
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    tries = (_sheet(_text_lines(text, delimiter, what), find_columns, what) for delimiter in ",;\t|")
     return list(islice(filter(None, tries), 1)), []
 
 

@@ -67,8 +67,7 @@ def refused(path: str, size: int, reason: str) -> Source:
 def clean_path(name: str) -> str:
     """A relative path with forward slashes that cannot leave its folder, and that any database can hold."""
     text = re.sub(r"[\x00-\x1f\ud800-\udfff]", "\ufffd", name)
-    text = re.sub(r"^[A-Za-z]:[/\\]", "", text)
-    parts = (part for part in re.split(r"[/\\]", text) if part not in ("", ".", ".."))
+    parts = (part for part in re.split(r"[/\\]", text) if not re.fullmatch(r"\.{0,2}|[A-Za-z]:", part))
     path = "/".join(parts)
     if len(path.encode()) > MAX_PATH_BYTES:
         path = "\u2026" + path.encode()[3 - MAX_PATH_BYTES :].decode(errors="ignore")
@@ -105,14 +104,16 @@ class Finder:
         if missing := [str(root) for root in roots if not root.exists()]:
             raise Refusal(f"There is no file or folder {', '.join(missing)}.")
         found = []
+        folders = {root for root in roots if root.is_dir()}
         for root in roots:
-            if not root.is_dir():
+            if not folders.isdisjoint(root.parents):
+                continue  # it is found with the folder above it
+            if root in folders:
+                found += [(root, source) for file, path in self.walk(root) for source in self.in_file(file, path)]
+            else:
                 sources = list(self.in_file(root, clean_path(root.name), prefix=""))
                 is_archive = [source.path for source in sources] != [clean_path(root.name)]
                 found += [(root if is_archive else root.parent, source) for source in sources]
-            elif not any(root != other and root.is_relative_to(other) for other in roots if other.is_dir()):
-                found += [(root, source) for file, path in self.walk(root) for source in self.in_file(file, path)]
-        found = list({(folder / source.path, source.size): (folder, source) for folder, source in found}.values())
         uses = Counter(path for _, path in {(folder, source.path) for folder, source in found})
         common = os.path.commonpath([folder for folder, _ in found] or ["/"])
         return [

@@ -13,7 +13,8 @@ from retinaq.shared.database.clinic import calls, reviews
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import Laterality
 from retinaq.shared.jobs.backlog import retriage_all
-from retinaq.shared.register.details import HISTORY, PARTICULARS, Details, Identity, worst_history
+from retinaq.shared.refusal import Refusal
+from retinaq.shared.register.details import HISTORY, PARTICULARS, Details, Identity, differences, worst_history
 from retinaq.shared.register.enrolment import Register
 from retinaq.shared.register.file_names import NamePattern
 from retinaq.shared.triage.episode import history_of
@@ -76,6 +77,8 @@ def decide_identity(register: Register, patient_id: int, new_id: str | None, ado
     if record is None:
         raise NotInConflict
     particulars = _particulars(record)
+    if new_id and any(differences(holder, record) for holder in register.namesakes(new_id)[:1]):
+        raise Refusal(f"The ID {new_id} is someone else's. A different person needs an ID of their own.")
     if new_id is None:
         known = register.namesakes(record.identifier)[0]
         particulars = _particulars(known) | particulars if adopt else particulars | _particulars(known)

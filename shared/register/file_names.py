@@ -4,15 +4,17 @@ import re
 
 from retinaq.shared.register.details import EYE_WORDS, Details
 
-_LETTER = r"[^\W\d_]"
+_MARKS = r"\u0300-\u036f\u0900-\u0dff"  # accents and Indic vowel signs, which are no letters to `\w`
+_LETTER = rf"(?:[^\W\d_]|(?!\w)[{_MARKS}])"
+_WORD = rf"(?:{_LETTER}|\d)+"
 _EYE = rf"(?<!{_LETTER})(?P<eye>{'|'.join(sorted(EYE_WORDS, key=len, reverse=True))})(?!{_LETTER})"
-_EXTENSION = r"(?:\.[a-z][a-z0-9]{1,4})*"
+_EXTENSION = r"(?:\.[a-z][a-z0-9]{1,4})?"
 _WILDCARDS = {"{patient}": r"(?P<patient>[^/]+?)", "*": r"[^/]*?"}
 
 # The whole name is an ID with a digit in it, an eye, and perhaps the number of the shot. A camera's counter is no ID.
 _DEFAULT = (
     rf"(?!(?:img|dsc[fn]?|image|photo|pic|scan)[_ -]?\d)(?=(?:{_LETTER}|[_-])*\d)"
-    rf"(?P<patient>(?:{_LETTER}+_)?[^\W_]+(?:-[^\W_]+)*)[_ -]{_EYE}(?:[_ -]?\d{{1,3}}| ?\(\d{{1,3}}\))?"
+    rf"(?P<patient>(?:{_LETTER}+_)?{_WORD}(?:-{_WORD})*)[_ -]{_EYE}(?:[_ -]?\d{{1,3}}| ?\(\d{{1,3}}\))?"
 )
 
 

@@ -1,0 +1,14 @@
+import pytest
+
+from tests.camps import Camp, api_client
+
+
+@pytest.fixture
+def api(app, admin_token):
+    with api_client(app, admin_token) as client:
+        yield client
+
+
+@pytest.fixture
+def camp(api):
+    return Camp(api, site="Madurai")
