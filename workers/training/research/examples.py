@@ -1,0 +1,80 @@
+"""Choose the photographs that a published method learns from, and measure them as serving does."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, compress, zip_longest
+
+import numpy as np
+
+from retinaq.shared.domain import Grade, Method
+from retinaq.shared.photographs import UnreadablePhotograph
+from retinaq.workers.arrays import Array, resized
+from retinaq.workers.enhancement.field_of_view import Field, read_field
+from retinaq.workers.enhancement.illumination import normalise
+from retinaq.workers.labels import CALIBRATION_FOLD, REPORTING_FOLD, LabelError, Labelled
+from retinaq.workers.methods import load
+from retinaq.workers.model_folder import ModelFolder
+from retinaq.workers.pipeline import Pipeline
+from retinaq.workers.segmentation.anatomy import Anatomy
+from retinaq.workers.segmentation.survey import SURVEY_SIDE
+from retinaq.workers.training.calibrate import require_enough
+
+MOST_OF_A_SET = 400
+
+
+@dataclass(frozen=True)
+class Examples:
+    rows: list[Labelled]
+    values: Array  # one entry for each row
+
+    @classmethod
+    def of(cls, rows: Sequence[Labelled], values: Sequence[Array]) -> "Examples":
+        return cls(list(rows), np.array(values))
+
+    @property
+    def grades(self) -> Array:
+        return np.array([row.grade for row in self.rows])
+
+    @property
+    def above(self) -> Array:
+        """Whether each grade is above 0, 1, 2 and 3."""
+        return np.asarray(self.grades[:, None] > np.arange(4))
+
+    def split(self) -> tuple["Examples", "Examples"]:
+        """Those to train on, and those to calibrate on."""
+        held = np.array([row.fold == CALIBRATION_FOLD for row in self.rows])
+        first, second = (Examples(list(compress(self.rows, part)), self.values[part]) for part in (~held, held))
+        return first, second
+
+
+def choose_rows(rows: Sequence[Labelled], seed: int) -> list[Labelled]:
+    """Graded, readable photographs. A large set gives a sample, with its folds and grades as even as they can be."""
+    usable = [row for row in rows if row.grade is not None and row.gradable is not False and row.fold != REPORTING_FOLD]
+    cells: dict[str, dict[tuple[int, int | None], list[Labelled]]] = defaultdict(lambda: defaultdict(list))
+    for row in usable:
+        cells[row.source][row.fold, row.grade].append(row)
+    chosen = []
+    for of_a_set in cells.values():
+        shuffled = (random.Random(seed).sample(cell, len(cell)) for cell in of_a_set.values())
+        chosen += [row for row in chain(*zip_longest(*shuffled)) if row][:MOST_OF_A_SET]
+    require_enough([row for row in chosen if row.fold == CALIBRATION_FOLD])
+    for part, held in ("training", False), ("calibration", True):
+        if missing := set(Grade) - {row.grade for row in chosen if (row.fold == CALIBRATION_FOLD) == held}:
+            raise LabelError(f"A research method needs every grade, but none for {part} has grade {min(missing)}.")
+    return chosen
+
+
+def anatomy_of(field: Field, models: ModelFolder) -> Anatomy:
+    colour = resized(field.pixels, SURVEY_SIDE)
+    return Anatomy(*models.survey(np.dstack([colour, normalise(colour, field.mask(SURVEY_SIDE))])))
+
+
+def measure_row(method: Method, pipeline: Pipeline, row: Labelled) -> Array:
+    try:
+        field = read_field(row.path.read_bytes())
+    except UnreadablePhotograph as error:
+        raise LabelError(f"{row.path}: {error}") from None
+    steps, anatomy = load(method), anatomy_of(field, pipeline.models)
+    return steps.measure(steps.segment(steps.enhance(field), anatomy), anatomy)
