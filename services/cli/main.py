@@ -1,12 +1,16 @@
 """The `retinaq` command and its subcommands."""
 
-import importlib
-import importlib.util
 import sys
 
 import typer
 
 from retinaq.services.cli import cluster, operations
+from retinaq.services.cli.evaluate import evaluate
+from retinaq.services.cli.push import push
+from retinaq.services.cli.screen import screen
+from retinaq.services.cli.train import train
+from retinaq.services.cli.up import up
+from retinaq.services.cli.users import users
 from retinaq.shared.errors import OperatorError, Outage
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -17,10 +21,9 @@ def retinaq() -> None:
     """Screen fundus photographs for diabetic retinopathy."""
 
 
-for name in ("up", "screen", "push", "train", "evaluate", "users"):
-    if importlib.util.find_spec(f"retinaq.services.cli.{name}"):
-        found = getattr(importlib.import_module(f"retinaq.services.cli.{name}"), name)
-        app.add_typer(found, name=name) if isinstance(found, typer.Typer) else app.command()(found)
+for everyday in (up, screen, push, train, evaluate):
+    app.command()(everyday)
+app.add_typer(users, name="users", rich_help_panel="Operations")
 for command in (
     operations.status,
     operations.backup,

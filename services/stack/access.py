@@ -5,10 +5,12 @@ import os
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+import psutil
 
 from retinaq.services.stack.data_dir import DataDir, Running, try_lock
 from retinaq.services.stack.processes import python_module
@@ -104,9 +106,15 @@ def _as_client(folder: DataDir) -> Iterator[None]:
             last = try_lock(lock)
             fcntl.flock(lock, fcntl.LOCK_UN)
             if running and running.transient and last:
-                deadline = time.monotonic() + _STOP_SECONDS
-                while folder.is_owned() and time.monotonic() < deadline:
-                    time.sleep(0.02)
+                _await_end(running.pid)
+
+
+def _await_end(pid: int) -> None:
+    """It may be another command's child, and then lingers as a zombie."""
+    deadline = time.monotonic() + _STOP_SECONDS
+    with suppress(psutil.NoSuchProcess):
+        while psutil.Process(pid).status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+            time.sleep(0.02)
 
 
 def _start_transient(settings: Settings) -> subprocess.Popen[bytes]:

@@ -25,6 +25,7 @@ class InUse(OperatorError):
 class Running:
     """What a ready stack tells the commands that want to use it."""
 
+    pid: int
     url: str
     transient: bool  # whether it stops when its last client leaves
     settings: dict[str, Any]

@@ -55,7 +55,7 @@ def run_stack(
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         supervisor.await_start(lambda: _silent_parts(listener.getsockname()[1]))
 
-        held.enter_context(folder.publish(Running(url, transient, backend.settings.plain())))
+        held.enter_context(folder.publish(Running(os.getpid(), url, transient, backend.settings.plain())))
         on_ready(url)
         while not (transient and try_lock(clients)):
             supervisor.tend()

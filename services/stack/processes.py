@@ -14,7 +14,11 @@ from retinaq.shared.settings import Settings
 WORKER_MODULE = "retinaq.workers.tasks.worker"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 # glibc would hand each freed picture back to the kernel, and fault its pages in again for the next photograph.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(128 << 20)}
+_KEEP_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "MALLOC_TOP_PAD_": str(32 << 20),
+}
 
 
 def python_module(name: str, *arguments: str | Path) -> list[str | Path]:

@@ -1,8 +1,6 @@
 """The application factory."""
 
 import errno
-import importlib
-import importlib.util
 import logging
 from importlib.metadata import version
 from pathlib import Path
@@ -12,8 +10,11 @@ from flask import request
 from flask.typing import ResponseReturnValue
 from werkzeug.middleware.proxy_fix import ProxyFix
 
+from retinaq.services.access import web as access
+from retinaq.services.intake import web as intake
 from retinaq.services.web import probes
 from retinaq.services.web.context import EXTENSION
+from retinaq.services.worklist import web as worklist
 from retinaq.shared.backend import Backend
 from retinaq.shared.errors import DiskFull, Outage
 
@@ -50,14 +51,8 @@ def create_app(backend: Backend) -> APIFlask:
     app.register_error_handler(Outage, _answer_outage)
     app.register_error_handler(OSError, _answer_full_disk)
     app.register_blueprint(probes.blueprint)
-    for name in ("access.web", "intake.web", "worklist"):
-        try:
-            module = importlib.import_module(f"retinaq.services.{name}")
-        except ModuleNotFoundError as error:
-            if not f"retinaq.services.{name}".startswith(error.name or "?"):
-                raise
-        else:
-            getattr(module, "install", lambda app: None)(app)
+    for service in (access, intake, worklist):
+        service.install(app)
     return app
 
 

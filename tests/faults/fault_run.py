@@ -73,7 +73,7 @@ class _Target:
         else:
             victims = self.stack.processes(_COMMANDS[fault])
         assert victims, f"found no {fault} to kill"
-        for victim in {*victims, *(child for victim in victims for child in victim.children())}:
+        for victim in {*victims, *(child for parent in victims for child in parent.children())}:
             with suppress(psutil.NoSuchProcess):
                 victim.send_signal(signal.SIGKILL)
         if self._database_supervisor:

@@ -110,11 +110,13 @@ class Runner:
 
     def _compute(self, stage: Stage, work: leases.Work, data: bytes) -> Output:
         self.computing_since = began = time.monotonic()
+        used = time.thread_time()
         try:
             return self._run_stage(stage, work.method, data, work.keep_masks)
         finally:
             self.computing_since = None
             self._counts |= {f"seconds {stage}": time.monotonic() - began, f"runs {stage}": 1}
+            self._counts[f"processor {stage}"] = time.thread_time() - used
 
     def _hand_on(self, ticket: Ticket) -> None:
         try:

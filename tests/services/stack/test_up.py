@@ -11,14 +11,26 @@ import httpx
 import psutil
 import pytest
 
+from retinaq.services.access.bootstrap import ensure_administrator
 from retinaq.services.stack.access import running_stack
 from retinaq.services.stack.data_dir import DataDir
 from retinaq.services.stack.servers import LOOPBACK, free_port
+from retinaq.services.web.app import create_app
 from retinaq.shared.database.batches import jobs
+from retinaq.shared.database.clinic import reviews
+from retinaq.shared.database.register import episodes
+from retinaq.shared.database.results import results
 from retinaq.shared.errors import OperatorError
-from tests.jobs import rows
+from tests.jobs import rows, write
 from tests.stack import descendants, is_alive, retinaq, up, wait_for
-from tests.uploads import await_batch, open_batch, upload, varied_photographs
+from tests.uploads import answered, await_batch, open_batch, upload, varied_photographs
+
+
+def review_first_case(client):
+    case = answered(client, "GET", "/worklist")["items"][0]["id"]
+    eye, version = {"grade": 4, "dme": 0}, answered(client, "GET", f"/cases/{case}")["version"]
+    answered(client, "POST", f"/cases/{case}/reviews", json={"left": eye, "right": eye, "version": version})
+    return case
 
 
 def test_it_is_private_and_shows_no_secret(stack):
@@ -29,7 +41,8 @@ def test_it_is_private_and_shows_no_secret(stack):
     secrets = [path.read_text() for path in (*folder.secrets.iterdir(), folder.admin_token, folder.admin_password)]
     assert not [secret for secret in secrets if secret in shown]
     sockets = [connection for process in family for connection in process.net_connections()]
-    assert {end.ip for connection in sockets for end in (connection.laddr, connection.raddr) if end} == {LOOPBACK}
+    ends = {end.ip for connection in sockets for end in (connection.laddr, connection.raddr) if end}
+    assert {LOOPBACK} <= ends <= {LOOPBACK, "::1"}
 
 
 def test_the_log_names_jobs_and_no_file(stack):
