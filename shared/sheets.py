@@ -86,7 +86,11 @@ def _workbook(data: bytes, find_columns: FindColumns, what: str) -> tuple[list[S
         raise
     except Exception as error:  # a damaged workbook can raise nearly anything
         raise Refusal(f"The {what} is not an .xlsx workbook that can be read. Save it as .xlsx or CSV.") from error
-    return [sheet for _, sheet in found if sheet], others
+    sheets = [sheet for _, sheet in found if sheet]
+    for sheet in sheets:
+        for line in sheet.lines:
+            del line.cells[len(sheet.headings) :]  # a note in the margin; in CSV such a cell means a shifted row
+    return sheets, others
 
 
 def _page_lines(page: Any) -> Iterator[Line]:

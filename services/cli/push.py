@@ -18,16 +18,14 @@ def push(
     data_dir: DataDir = None,
 ) -> None:
     """Send this machine's batches, patients and corrections to the programme's server, urgent patients first."""
-    from rich.console import Console
-
     from retinaq.services.intake.client import pushing
-    from retinaq.services.intake.client.screening import progress_bars
+    from retinaq.services.intake.client.screening import plain_console, progress_bars
     from retinaq.services.intake.client.server import Server
     from retinaq.services.stack.access import open_backend
 
     if not (server and token):
         raise Refusal("Give the programme's --server and a --token for it.")
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = plain_console()
     with closing(Server(server, token, certificate, console.print)) as remote, open_backend(data_dir) as backend:
         consignment = pushing.gather(backend, site, leave_out=DEMO_SITE)
         sent = 0

@@ -57,9 +57,7 @@ def screen(
     certificate: Certificate = None,
 ) -> None:
     """Grade photographs, write the results, and list the most urgent eyes. Run it again to resume."""
-    from rich.console import Console
-
-    from retinaq.services.intake.client.screening import Order, Screening
+    from retinaq.services.intake.client.screening import Order, Screening, plain_console
     from retinaq.services.intake.client.server import PATIENCE_SECONDS, Server
     from retinaq.services.intake.sources import Finder
     from retinaq.services.stack.access import running_stack
@@ -68,7 +66,7 @@ def screen(
         raise Refusal("--server needs a PATH and --token, and goes with neither --data-dir nor --model-dir.")
     if watch and not (paths and len(paths) == 1 and paths[0].is_dir()):
         raise Refusal("--watch needs one folder.")
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = plain_console()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as held:
         if not paths:

@@ -27,7 +27,7 @@ def _batch(batch_id: int) -> Row[Any]:
         return batches.find_batch(connection, caller(), batch_id)
 
 
-def _seen(action: str, batch: Row[Any]) -> None:
+def seen(action: str, batch: Row[Any]) -> None:
     """A page's own refreshing is not logged again."""
     if "X-Background" not in request.headers:
         audit.record_sight(action, site_id=batch.site_id, batch=batch.id)
@@ -101,7 +101,7 @@ def apply_manifest(batch_id: int) -> schemas.Problems:
     """Identify the files that the batch already holds."""
     batch = _batch(batch_id)
     problems = uploads.apply_manifest(backend(), batch, read_parts(request))
-    _seen("apply-manifest", batch)
+    seen("apply-manifest", batch)
     return schemas.Problems(items=problems)
 
 
@@ -119,20 +119,23 @@ def plan() -> schemas.Plan:
 @blueprint.output(schemas.Jobs)
 def list_jobs(batch_id: int, query: schemas.JobQuery) -> schemas.Jobs:
     """The batch's jobs, in the order that they came."""
-    _seen("list-jobs", _batch(batch_id))
+    seen("list-jobs", _batch(batch_id))
     with backend().database.read() as connection:
         return jobs.list_jobs(connection, batch_id, query)
 
 
 @blueprint.get("/batches/<int:batch_id>/results.csv")
 @requires(Permission.UPLOAD)
+@blueprint.input(schemas.ResultsQuery, location="query", arg_name="query")
 @blueprint.output({"type": "string"}, content_type="text/csv")
-def results(batch_id: int) -> Response:
+def results(batch_id: int, query: schemas.ResultsQuery) -> Response:
     """One row a file, most urgent first."""
     batch = _batch(batch_id)
     audit.record_sight("download-results", site_id=batch.site_id, batch=batch.id)
     with backend().database.read() as connection:
-        table = "".join(results_csv(jobs.all_jobs(connection, batch_id)))
+        table = "".join(results_csv(jobs.all_jobs(connection, batch_id))).encode(
+            "utf-8-sig" if query.excel else "utf-8"
+        )
     return Response(table, mimetype="text/csv", headers={"Content-Disposition": "attachment; filename=results.csv"})
 
 
@@ -142,7 +145,7 @@ def results(batch_id: int) -> Response:
 @blueprint.output(schemas.Visits)
 def live_list(batch_id: int, query: schemas.VisitQuery) -> schemas.Visits:
     """Each patient's next step: retake, eye missing, refer or done."""
-    _seen("view-live-list", _batch(batch_id))
+    seen("view-live-list", _batch(batch_id))
     with backend().database.read() as connection:
         return camp.visits(connection, batch_id, query)
 
@@ -153,7 +156,7 @@ def live_list(batch_id: int, query: schemas.VisitQuery) -> schemas.Visits:
 def problems(batch_id: int) -> schemas.Problems:
     """Doubts about who is in a photograph, or which eye."""
     batch = _batch(batch_id)
-    _seen("view-problems", batch)
+    seen("view-problems", batch)
     with backend().database.read() as connection:
         return schemas.Problems(items=camp.problems(connection, batch))
 

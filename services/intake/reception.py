@@ -90,8 +90,13 @@ class Reception:
             self.take(source.path, io.BytesIO(data), len(data), None)
 
     def note(self, file: Announcement) -> None:
-        if file.rejected:
-            self.arrivals.append(Arrival.unread(file.file, file.size, file.rejected, file.details))
+        rejection = file.rejected
+        try:
+            check_file_size(file.size or 1)
+        except UnreadablePhotograph as error:
+            rejection = str(error)
+        if rejection:
+            self.arrivals.append(Arrival.unread(file.file, file.size, rejection, file.details))
         else:
             self.arrivals.append(Arrival(file.file, file.sha256 or "", file.size, file.details))
 

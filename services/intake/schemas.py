@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
 from retinaq.services.access import fields
 from retinaq.services.access.fields import Body, Query, RowId
@@ -18,6 +18,7 @@ from retinaq.shared.register.file_names import NamePattern
 FilePath = Annotated[str, AfterValidator(clean_path)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Pattern = Annotated[fields.Line, AfterValidator(NamePattern.checked)]
+_MAY_BE_BLANK = BeforeValidator(lambda value: None if value == "" else value)  # as a form sends what is left out
 
 
 class Fingerprint(Body):
@@ -76,7 +77,7 @@ class Description(Body):
 
 
 class Announcement(Description):
-    """A file named without its bytes: by its `sha256`, or with the reason why the sender `rejected` it."""
+    """A file named without its bytes: by its `sha256`, with a `size` past the limit, or `rejected` with a reason."""
 
     sha256: Sha256 | None = None
     rejected: Line | None = None
@@ -180,9 +181,13 @@ class Visits(BaseModel):
     next: int | None
 
 
+class ResultsQuery(Query):
+    excel: bool = Field(False, description="Start with a byte-order mark, without which Excel garbles other scripts.")
+
+
 class PhotographCorrection(Body):
-    patient: Line | None = None
-    eye: Laterality | None = None
+    patient: Annotated[Line | None, _MAY_BE_BLANK] = None
+    eye: Annotated[Laterality | None, _MAY_BE_BLANK] = None
 
 
 class PatientCorrection(Body):
@@ -201,4 +206,6 @@ class Verdict(StrEnum):
 
 class IdentityDecision(Body):
     verdict: Verdict
-    patient: Line | None = Field(None, description="The ID to give someone who is a different person.")
+    patient: Annotated[Line | None, _MAY_BE_BLANK] = Field(
+        None, description="The ID to give someone who is a different person."
+    )

@@ -4,7 +4,7 @@ from typing import Any
 
 from apiflask import APIFlask
 
-from retinaq.services.intake import api, corrections_api
+from retinaq.services.intake import api, corrections_api, pages
 from retinaq.services.intake.manifest import DateOrder
 from retinaq.shared.refusal import Refusal
 
@@ -41,6 +41,7 @@ def install(app: APIFlask) -> None:
     app.register_error_handler(Refusal, lambda refusal: ({"message": str(refusal)}, 422))
     app.register_blueprint(api.blueprint)
     app.register_blueprint(corrections_api.blueprint)
+    app.register_blueprint(pages.blueprint)
     earlier = app.spec_callback or (lambda spec: spec)  # APIFlask keeps only one
     app.spec_processor(lambda spec: _with_multipart(earlier(spec)))
 

@@ -161,7 +161,7 @@ def _subject(dataset: "Dataset") -> Subject:
     family, given, middle, *_ = [*text("PatientName").partition("=")[0].split("^"), "", ""]
     return Subject(
         patient=None if _NOBODY.fullmatch(text("PatientID")) else text("PatientID"),
-        name=" ".join(filter(None, (given, middle, family))) or None,
+        name=" ".join(f"{given} {middle} {family}".split()) or None,
         birth_date=day("PatientBirthDate"),
         sex={"F": "female", "M": "male", "O": "other"}.get(text("PatientSex").upper()),
         eye={"L": Laterality.LEFT, "R": Laterality.RIGHT}.get(text("ImageLaterality", "Laterality").upper()),

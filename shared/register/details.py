@@ -22,7 +22,8 @@ HISTORY = (*_FLAGS, *_ACUITIES)
 
 def parse_eye(text: str) -> Laterality:
     """An eye as people write it, such as "OS", "R.E." or "Left eye". Raises ValueError with what to write instead."""
-    sides = {EYE_WORDS.get(word) for word in re.findall(r"\w+", text.casefold().replace(".", "")) if word != "eye"}
+    words = re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold().replace(".", ""))
+    sides = {EYE_WORDS.get(word) for word in words if word != "eye"}
     if len(sides) != 1 or (side := sides.pop()) is None:
         raise ValueError("write left or right (or L, R, OS, OD, LE, RE)")
     return side
@@ -52,7 +53,7 @@ class Details(BaseModel):
     name: Line | None = None
     sex: Literal["female", "male", "other"] | None = None
     birth_date: date | None = None
-    birth_year: Annotated[int, Field(ge=1800, le=9999)] | None = None
+    birth_year: Annotated[int, Field(ge=1700, le=9999)] | None = None
     phone: Line | None = None
     sudden_loss: bool = False
     pregnant: bool = False

@@ -48,7 +48,7 @@ def gather(backend: Backend, site: str | None, leave_out: str) -> Consignment:
         held = connection.execute(select(batches, sites.c.name.label("site")).join(sites)).all()
         files = connection.execute(_FILES).all()
     chosen = {
-        batch.id: NewBatch(name=batch.name, site=batch.site or site, method=batch.method, key=batch.key)
+        batch.id: NewBatch(name=batch.name, site=batch.site or site, key=batch.key)
         for batch in held
         if batch.site != leave_out
     }

@@ -1,5 +1,7 @@
 """One run of `retinaq screen`: files in, results out."""
 
+import io
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -60,6 +62,8 @@ class Order:
         inputs = {path.resolve() for path in (*self.paths, self.manifest) if path}
         if self.out.resolve() in inputs:
             raise Refusal(f"--out {self.out} would overwrite one of the inputs.")
+        if self.masks and self.masks.resolve() in inputs:
+            raise Refusal("--masks needs a folder of its own, or the masks would be taken for photographs next time.")
         try:
             self.out.parent.mkdir(parents=True, exist_ok=True)
             existed = self.out.exists()
@@ -138,6 +142,13 @@ class Screening:
         with progress_bars(self.console) as bars:
             outcomes = write_masks(self.server, self.jobs, folder)
             return list(filter(None, bars.track(outcomes, total=len(self.jobs), description="Masks")))
+
+
+def plain_console() -> Console:
+    """One that prints names as they are, and a question mark for a letter that the terminal lacks."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def progress_bars(console: Console) -> progress.Progress:

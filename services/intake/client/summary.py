@@ -17,6 +17,7 @@ from retinaq.shared.triage.evidence import GRADE_NAMES, Concern
 
 _EYES_SHOWN = 15
 _LINES_SHOWN = 8
+_NO_GRADE = (Status.FAILED, Status.UNGRADABLE, Status.REJECTED)
 _COLOURS = {Tier.URGENT: "bold red", Tier.REFER: "yellow", Tier.UNGRADABLE: "magenta", Tier.CLEAR: "green"}
 _HEADINGS = {
     Kind.CONTRADICTION: "Rows that contradict each other",
@@ -27,29 +28,30 @@ _HEADINGS = {
     Kind.FILE_WITHOUT_ROW: "Files without a row",
     Kind.UNREAD_VALUE: "Values that were not read",
     Kind.UNREAD_COLUMN: "Columns that were not read",
-    Kind.UNIDENTIFIED: "Unidentified photographs (give --manifest or --pattern, or assign them on the batch's page)",
 }
 
 
 def print_summary(
     console: Console, jobs: Sequence[Job], visits: Sequence[Visit], problems: Sequence[Problem], overflow: Path
 ) -> None:
-    """Long lists are cut short here, and written whole to `overflow`."""
+    """Long lists are cut short here. Those that the results do not hold are written whole to `overflow`."""
     ranked = sorted(jobs, key=urgency)
     _print_eyes(console, [job for job in ranked if job.result and job.result.referable])
-    lists = _lists(ranked, visits, problems)
-    for heading, lines in lists.items():
-        console.print(f"\n{heading}: {len(lines)}", style="bold")
-        for line in lines[:_LINES_SHOWN]:
-            console.print(f"  {line}")
-        if len(lines) > _LINES_SHOWN:
-            console.print(f"  ... and {len(lines) - _LINES_SHOWN} more, in {overflow}", style="dim")
+    by_status = {
+        status: [f"{job.file}: {job.reason}" for job in ranked if job.status is status] for status in _NO_GRADE
+    }
+    _print_lists(console, {f"{status.capitalize()} files": lines for status, lines in by_status.items()}, "the results")
+    lists = _lists(visits, problems)
+    _print_lists(console, lists, str(overflow))
     if overflow.exists() or any(len(lines) > _LINES_SHOWN for lines in lists.values()):
         whole = "\n".join("\n  ".join([heading, *lines]) + "\n" for heading, lines in lists.items())
         try:
             overflow.write_text(whole, encoding="utf-8")
         except OSError as error:
             console.print(f"{overflow} cannot be written: {error.strerror}.")
+    if nameless := sum(not job.patient and job.status is not Status.REJECTED for job in jobs):
+        console.print(f"\nUnidentified photographs: {nameless}", style="bold")
+        console.print("  Each is listed by itself. Give --manifest or --pattern, or assign them on the batch's page.")
 
     statuses, tiers = Counter(job.status for job in jobs), Counter(visit.tier for visit in visits if visit.patient)
     console.print(f"\n{len(jobs)} files: " + ", ".join(f"{statuses[s]} {s}" for s in Status if statuses[s]))
@@ -82,7 +84,17 @@ def _print_eyes(console: Console, referable: Sequence[Job]) -> None:
     console.print(table)
 
 
-def _lists(jobs: Sequence[Job], visits: Sequence[Visit], problems: Sequence[Problem]) -> dict[str, list[str]]:
+def _print_lists(console: Console, lists: dict[str, list[str]], rest: str) -> None:
+    for heading, lines in lists.items():
+        if lines:
+            console.print(f"\n{heading}: {len(lines)}", style="bold")
+        for line in lines[:_LINES_SHOWN]:
+            console.print(f"  {line}")
+        if len(lines) > _LINES_SHOWN:
+            console.print(f"  ... and {len(lines) - _LINES_SHOWN} more, in {rest}", style="dim")
+
+
+def _lists(visits: Sequence[Visit], problems: Sequence[Problem]) -> dict[str, list[str]]:
     lists = defaultdict(list)
     identified = [visit for visit in visits if visit.patient]
     for visit in sorted(identified, key=lambda visit: (list(Tier).index(visit.tier), visit.episode)):
@@ -90,9 +102,6 @@ def _lists(jobs: Sequence[Job], visits: Sequence[Visit], problems: Sequence[Prob
             lists["Patients to refer for their history"].append(f"{visit.patient} ({visit.tier}): {visit.reason}")
         elif visit.advice is Advice.EYE_MISSING:
             lists["Patients with an eye missing"].append(f"{visit.patient}: {visit.reason}")
-    for status in (Status.FAILED, Status.UNGRADABLE, Status.REJECTED):
-        if lines := [f"{job.file}: {job.reason}" for job in jobs if job.status is status]:
-            lists[f"{status.capitalize()} files"] = lines
     for kind, heading in _HEADINGS.items():
         if lines := [problem.message for problem in problems if problem.kind is kind]:
             lists[heading] = lines

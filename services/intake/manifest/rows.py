@@ -81,7 +81,7 @@ def _readers(sheet: Sheet, date_order: DateOrder | None) -> dict[str, _Reader]:
 
 def _row(sheet: Sheet, line: Line, readers: dict[str, _Reader], problems: list[Problem], faults: list[str]) -> Row:
     if any(line.cells[len(sheet.headings) :]):
-        advice = "Give every column a heading, and in CSV put quotes around text that holds a comma"
+        advice = "Give every column a heading, and put quotes around text that holds a comma"
         faults.append(f"Manifest {line.place} has more cells than the header. {advice}.")
         return Row(line.place, "", Details())
     read: dict[str, Any] = {}

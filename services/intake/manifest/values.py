@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 
 from retinaq.services.intake.date_order import DateOrder
+from retinaq.shared.register.details import composed
 
 _NOT_GIVEN = {"", "-", "--", "\u2013", "\u2014", "?", "n/a", "#n/a", "unknown", "not known"}
 _NOT_RECORDED = {*_NOT_GIVEN, "na", "n.a.", "nan", "null", "none", "nil", "not done", "not recorded"}
@@ -32,9 +33,10 @@ def digits(text: str) -> str:
 
 
 def words(text: str) -> str:
-    if len(text) > 255:
-        raise ValueError("it is longer than 255 characters")
-    return re.sub(r"[\x00-\x1f]+", " ", text)
+    line = composed(re.sub(r"[\x00-\x1f]+", " ", text).strip())
+    if not 0 < len(line) <= 255:
+        raise ValueError("it is not a line of text of up to 255 characters")
+    return line
 
 
 def sex(text: str) -> str:
@@ -88,11 +90,13 @@ def day(text: str, order: DateOrder | None) -> date:
         first, second, year = map(int, parts.groups())
         if order is None and first != second and max(first, second) <= 12:
             raise ValueError(
-                "the date is ambiguous: day first or month first? Give the date order (--date-order dmy or mdy), "
-                "or write dates as 2025-03-31"
+                "the date is ambiguous. Say whether the day or the month comes first "
+                "(on the command line, --date-order dmy or mdy), or write dates as 2025-03-31"
             )
         day_first = order is DateOrder.DAY_FIRST if order else first > 12
         day_of_month, month = (first, second) if day_first else (second, first)
+    elif re.fullmatch(r"\d{5}([.,]\d+)?", text):
+        raise ValueError("this is a spreadsheet's number for a day; format the column as dates and save it again")
     else:
         year, month, day_of_month = _with_month_name(text)
     latest = date.today() + timedelta(days=1)  # it is already tomorrow further east

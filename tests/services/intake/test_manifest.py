@@ -53,7 +53,7 @@ FORMS = {
     "other headings": 'Laterality;PATIENT ID;File Name;Name\nL.E.; "007" ;A.JPG;José Núñez\n RE ;007\xa0;b;\n',
     "IDs kept as text": CLEAN.replace("007", '="007"'),
     "header repeated": CLEAN + CLEAN,
-    "workbook": workbook(Camp=[["Eye camp"], [], HEADER, LEFT, [], RIGHT]),
+    "workbook": workbook(Camp=[["Eye camp"], [], HEADER, [*LEFT, "came late"], [], RIGHT]),
     "a sheet a day": workbook(Monday=[HEADER, LEFT], Tuesday=[HEADER, RIGHT], Empty=[]),
 }
 
@@ -112,6 +112,7 @@ def test_dates_follow_the_option_or_the_rest_of_their_column():
     [
         ("file,patient,dob\n\na.jpg,1,03/04/1960", r'line 3, dob "03/04/1960": the date is ambiguous'),
         ("file,patient,dob\na.jpg,1,31/02/1960", "no such day"),
+        ("file,patient,dob\na.jpg,1,22009", "spreadsheet's number"),
         ("file,patient,va left\na.jpg,1,0.3", "logMAR"),
         ("file,patient,va left\na.jpg,1,06-Dec", "become a date"),
         ("file,patient,sudden loss\na.jpg,1,maybe", "yes or no"),
@@ -128,6 +129,20 @@ def test_dates_follow_the_option_or_the_rest_of_their_column():
 def test_what_cannot_be_read_for_certain_is_refused_with_its_cause(manifest, cause):
     with pytest.raises(Refusal, match=cause):
         matched(manifest)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(
+    st.sampled_from(["eye", "name", "dob", "age", "sex", "phone", "date", "va left logmar", "pregnant"]),
+    st.lists(st.sampled_from([*'0169/-., "\n\x01é²', "2025", "May", "E+"]), max_size=8).map("".join),
+)
+def test_any_cell_is_read_or_refused_in_words(heading, cell):
+    try:
+        matches = matched(f"file,patient,{heading}\na.jpg,1,{cell}\nb.jpg,{cell},\n")
+    except Refusal as refusal:
+        assert "line" in str(refusal).casefold()
+    else:
+        assert matches.details["a.jpg"].patient == "1"
 
 
 def test_rows_and_files_that_do_not_pair_are_reported():

@@ -1,0 +1,96 @@
+// Sends planned files to a batch, and only those that it lacks. Every call is safe to repeat.
+
+import { api } from "../api.js";
+
+const FILES_A_REQUEST = 16;
+const BYTES_A_REQUEST = 12 * 2 ** 20;
+const LONGEST_PAUSE_MS = 30_000;
+const PASSING = [0, 408, 429, 500, 502, 503, 504];
+
+function hex(bytes) {
+  return [...new Uint8Array(bytes)].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+function* requests(files) {
+  let [request, bytes] = [[], 0];
+  for (const file of files) {
+    if (request.length === FILES_A_REQUEST || (request.length && bytes + file.size > BYTES_A_REQUEST)) {
+      yield request;
+      [request, bytes] = [[], 0];
+    }
+    request.push(file);
+    bytes += file.size;
+  }
+  if (request.length) yield request;
+}
+
+export class Transfer {
+  /** `onTrouble` hears of each pause before another try, and null once the server answers again. */
+  constructor(maxFileBytes, onTrouble) {
+    Object.assign(this, { maxFileBytes, onTrouble });
+  }
+
+  /** Opens the batch, or finds the one that holds these files already. */
+  async open(options, files) {
+    const resume = [];
+    for (const planned of files.slice(0, FILES_A_REQUEST)) {
+      const { file, sha256 } = await this.#load(planned, true);
+      if (sha256) resume.push({ file, sha256 });
+    }
+    const key = hex(crypto.getRandomValues(new Uint8Array(16)));
+    this.batch = (await this.#call("/api/v1/batches", { json: { ...options, resume, key } })).id;
+    this.address = `/api/v1/batches/${this.batch}`;
+    this.resumed = (await this.progress()).total > 0;
+    if (this.resumed) await this.#call(`${this.address}/retry`, { method: "POST" });
+  }
+
+  progress() {
+    return this.#call(this.address);
+  }
+
+  /** Yields how many more files have a job. */
+  async *send(files) {
+    for (const request of requests(files)) {
+      const loaded = [];
+      for (const file of request) loaded.push(await this.#load(file, this.resumed));
+      const asked = loaded.filter(({ blob, sha256 }) => sha256 || !blob);
+      const json = { files: asked.map(({ blob, ...announcement }) => announcement) };
+      const { jobs } = asked.length ? await this.#call(`${this.address}/files`, { json }) : { jobs: [] };
+      const missing = loaded.filter((file) => file.blob && !jobs[asked.indexOf(file)]);
+      if (missing.length) {
+        const body = new FormData();
+        body.append("bulk", files.length > 1);
+        body.append("descriptions", JSON.stringify(missing.map(({ file, details }) => ({ file, details }))));
+        for (const { blob } of missing) body.append("file", blob, "photograph");
+        await this.#call(`${this.address}/images`, { body });
+      }
+      yield request.length;
+    }
+  }
+
+  /** With no `blob` the file is only announced, and the server rejects it: for its size, or for the reason given. */
+  async #load({ file, details, size, read }, hashed) {
+    const announcement = { file, details, size };
+    if (size > this.maxFileBytes) return announcement;
+    try {
+      const bytes = await (await read()).arrayBuffer();
+      const sha256 = hashed && crypto.subtle ? hex(await crypto.subtle.digest("SHA-256", bytes)) : undefined;
+      return { ...announcement, sha256, blob: new Blob([bytes]) };
+    } catch (error) {
+      return { ...announcement, rejected: error instanceof DOMException ? "the file cannot be opened" : error.message };
+    }
+  }
+
+  async #call(path, options) {
+    for (let pause = 500; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+      try {
+        const answer = await api(path, options);
+        if (answer) return this.onTrouble(null), answer;
+      } catch (error) {
+        if (!PASSING.includes(error.status)) throw error;
+        this.onTrouble(`${error.message} Trying again in ${Math.ceil(pause / 1000)} s; nothing is lost.`);
+      }
+      await new Promise((resolve) => setTimeout(resolve, pause));
+    }
+  }
+}
