@@ -38,7 +38,9 @@ def find_site(connection: Connection, name: str) -> int | None:
 
 def add_site(connection: Connection, name: str | None) -> int:
     """A new register of patient IDs. One without a name serves a single batch."""
-    adding = upsert(connection, sites).values(name=name).on_conflict_do_update(["name"], set_={"name": name})
+    adding = (
+        upsert(connection, sites).values(name=name).on_conflict_do_update(index_elements=["name"], set_={"name": name})
+    )
     site_id: int = connection.execute(adding.returning(sites.c.id)).scalar_one()
     return site_id
 
