@@ -59,7 +59,8 @@ class Broker:
         from kombu.exceptions import OperationalError
 
         try:
-            self.celery.send_task(TASK, ticket, queue=queue_name(ticket.stage), ignore_result=True)
+            # Sent straight to its queue, which in Redis is a list and needs no declaring.
+            self.celery.send_task(TASK, ticket, queue=queue_name(ticket.stage), ignore_result=True, declare=[])
         except (OperationalError, redis.RedisError) as error:
             raise Outage(_NO_ANSWER) from error
 

@@ -139,8 +139,8 @@ def _require_same_programme(snapshot: Path, source: Connection) -> None:
 def _copy_tables(source: Connection, target: Connection) -> int:
     """Returns the number of jobs."""
     for table in all_tables().sorted_tables:
-        for rows in source.execute(select(table).execution_options(yield_per=2000)).mappings().partitions():
-            target.execute(insert(table), rows)
+        for rows in source.execute(select(table).execution_options(yield_per=2000)).partitions():
+            target.execute(insert(table), [row._asdict() for row in rows])
         if target.dialect.name == "postgresql" and "id" in table.c:
             target.execute(select(func.setval(func.pg_get_serial_sequence(table.name, "id"), func.max(table.c.id))))
     return target.execute(select(func.count()).select_from(jobs)).scalar_one()

@@ -1,12 +1,14 @@
 """What the workers concluded. A trigger refuses any change to a row."""
 
+from typing import Any
+
 from sqlalchemy import Boolean, Column, Float, ForeignKey, Integer, SmallInteger, String, Text, UniqueConstraint
 
 from retinaq.shared.database.columns import UtcDateTime, now, table, word
 from retinaq.shared.domain import Laterality, Method, Status
 
 # Copies of the assessment's fields of the same names, for queries.
-_SUMMARY = (
+_SUMMARY: tuple[Column[Any], ...] = (
     Column("status", word(Status), nullable=False),
     Column("method", word(Method), nullable=False),
     Column("model", Text, nullable=False),

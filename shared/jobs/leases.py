@@ -98,7 +98,9 @@ class Admission:
 def claim(connection: Connection, ticket: Ticket, lease: timedelta) -> Work | None:
     """Take the job, unless the ticket is void or another worker holds it."""
     job = connection.execute(_CLAIM, _bind(ticket, claimed=True, lease_until=now() + lease)).first()
-    return job and Work(job.original_key, *connection.execute(_BATCH, {"batch": job.batch_id}).one())
+    if job is None:
+        return None
+    return Work(job.original_key, *connection.execute(_BATCH, {"batch": job.batch_id}).one())
 
 
 def renew(connection: Connection, ticket: Ticket, lease: timedelta) -> None:
