@@ -155,7 +155,10 @@ class Reading(_Frozen):
 
     @property
     def grade(self) -> Grade | None:
-        return max((eye.grade for eye in self.eyes.values() if eye.grade is not None), default=None)
+        """The worse eye's. One healthy eye beside an ungradable one is not "no DR"."""
+        worst = max((eye.grade for eye in self.eyes.values() if eye.grade is not None), default=None)
+        unseen = any(eye.gradability is Gradability.UNGRADABLE for eye in self.eyes.values())
+        return None if unseen and worst is Grade.NO_DR else worst
 
     @property
     def dme(self) -> DmeRisk | None:

@@ -22,7 +22,7 @@ _Reason = tuple[Tier, str]
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """An episode's place in the worklist. `grade` and `dme` are those of the worse eye."""
+    """An episode's place in the worklist. `grade` and `dme` are the worse eye's, and "no DR" speaks for both."""
 
     tier: Tier
     reason: str
@@ -43,15 +43,16 @@ def place(
     drawn_for_audit: bool = False,
 ) -> Placement:
     """Place an episode that no clinician has read."""
-    reasons = [*_findings(photographs), *_concerns(history.concerns), *_unfinished(photographs)]
-    reasons += _gaps(photographs, history.absent)
+    unseen = [*_unfinished(photographs), *_gaps(photographs, history.absent)]
+    reasons = [*_findings(photographs), *_concerns(history.concerns), *unseen]
     reasons += [(Tier.AUDIT, p.other_disease) for p in photographs if p.other_disease]
     reasons += [(Tier.AUDIT, f"research method {p.method}") for p in photographs if p.method is not Method.DEFAULT]
     if referable_before:
         reasons.append((Tier.AUDIT, "a clinician found this patient referable before"))
     if drawn_for_audit:
         reasons.append((Tier.AUDIT, "random audit"))
-    return _placement(reasons or [(Tier.CLEAR, "no referable retinopathy")], photographs)
+    placement = _placement(reasons or [(Tier.CLEAR, "no referable retinopathy")], photographs)
+    return replace(placement, grade=None) if unseen and placement.grade is Grade.NO_DR else placement
 
 
 def place_reviewed(reading: Reading, photographs: Sequence[Photograph]) -> Placement:

@@ -149,7 +149,7 @@ export class Viewer {
     const { context, photograph: { frame, outlines } } = this;
     const step = frame.side / outlines.size;
     context.transform(step, 0, 0, step, frame.left, frame.top);
-    const pixel = devicePixelRatio / (scale * step);
+    const pixel = (devicePixelRatio * (this.zoom > 1.5 ? 1 : 0.65)) / (scale * step);
     for (const { bit, margin, colour, rim } of this.display.layers) {
       const path = outlines.path(bit, margin);
       for (const [strokeStyle, width] of [[rim, 2.8], [colour, 1.5]]) {

@@ -106,7 +106,14 @@ def test_a_retake_never_lifts_a_finding(episode, retake):
 @seeded
 @given(episodes, histories)
 def test_history_never_changes_the_grade(episode, history):
-    assert place(episode, history).grade == place(episode, History()).grade
+    assert place(episode, history).grade == place(episode, History(absent=history.absent)).grade
+
+
+@seeded
+@given(episodes)
+def test_no_dr_is_said_only_of_two_gradable_eyes(episode):
+    if place(episode, History()).grade is Grade.NO_DR:
+        assert {p.eye for p in episode if p.status is Status.GRADED} >= {LEFT, RIGHT}
 
 
 @pytest.mark.parametrize(

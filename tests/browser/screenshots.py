@@ -1,0 +1,60 @@
+"""Makes the pictures in docs/images from the synthetic demo: `python -m tests.browser.screenshots`."""
+
+import io
+import json
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+from retinaq.services.intake.demo import write_demo
+from tests.browser.chromium import LAPTOP, chromium, fill_sign_in, open_next
+from tests.clinics import PASSWORD
+from tests.stack import up
+from tests.uploads import answered, await_batch
+
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
+
+
+def screen_demo(client, folder):
+    write_demo(folder)
+    batch = answered(client, "POST", "/batches", json={"name": "Demo", "site": "Synthetic demo"})["id"]
+    for file in sorted(folder.iterdir()):
+        description = json.dumps([{"file": file.name, "details": {"acuity_left": 6 / 9, "acuity_right": 1}}])
+        parts = [("descriptions", (None, description)), ("file", (file.name, file.read_bytes()))]
+        answered(client, "POST", f"/batches/{batch}/images", files=parts)
+    await_batch(client, batch)
+    reader = {"username": "demo", "name": "Demo reader", "roles": ["clinician", "coordinator"], "all_sites": True}
+    answered(client, "POST", "/users", json=reader | {"password": PASSWORD})
+
+
+def save(page, name, height=None):
+    page.wait_for_load_state("networkidle")
+    picture = Image.open(io.BytesIO(page.screenshot(full_page=True)))
+    picture.crop((0, 0, picture.width, height or picture.height)).save(IMAGES / f"{name}.webp", quality=82, method=6)
+    print(IMAGES / f"{name}.webp")
+
+
+def photograph_pages(page):
+    page.goto("/")
+    fill_sign_in(page, "demo", PASSWORD)
+    save(page, "worklist", 640)
+    open_next(page)
+    case = page.url
+    save(page, "case", LAPTOP["height"])
+    page.goto(f"{case}/letter")
+    page.set_viewport_size({"width": 900, "height": 900})
+    page.emulate_media(media="print")
+    save(page, "letter")
+
+
+def main():
+    IMAGES.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as data, tempfile.TemporaryDirectory() as demo, up(Path(data)) as stack:
+        screen_demo(stack.client, Path(demo))
+        with chromium() as browser:
+            photograph_pages(browser.new_page(base_url=stack.url, viewport=LAPTOP))
+
+
+if __name__ == "__main__":
+    main()

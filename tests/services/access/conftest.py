@@ -1,0 +1,3 @@
+from tests.clinics import clinic
+
+__all__ = ["clinic"]
