@@ -3,6 +3,7 @@
 import json
 import logging
 import traceback
+import warnings
 from datetime import UTC, datetime
 
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "data"}
@@ -36,3 +37,4 @@ def configure_logs(process: str) -> None:
     logging.getLogger("retinaq").setLevel(logging.INFO)
     logging.getLogger("urllib3").setLevel(logging.ERROR)  # its retry warnings quote signed URLs
     logging.getLogger("pydicom").setLevel(logging.CRITICAL)  # it quotes the values that it dislikes
+    warnings.simplefilter("ignore")  # and quotes them again in Python's warnings

@@ -12,6 +12,7 @@ from celery import signals
 from retinaq.shared.backend import Backend
 from retinaq.shared.broker import TASK, queue_name
 from retinaq.shared.domain import Stage
+from retinaq.shared.errors import OperatorError
 from retinaq.shared.jobs.ticket import Ticket
 from retinaq.shared.logs import configure_logs
 from retinaq.shared.settings import Settings
@@ -54,4 +55,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except OperatorError as error:
+        sys.exit(str(error))
