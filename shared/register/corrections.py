@@ -1,7 +1,7 @@
 """Changing whose photograph it is, or of which eye. Triage follows in the same transaction."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -90,6 +90,7 @@ def decide_identity(register: Register, patient_id: int, new_id: str | None, ado
     heir = register.patient(word, batch_id=0)
     connection.execute(update(episodes).where(episodes.c.patient_id == patient_id).values(patient_id=heir))
     connection.execute(delete(patients).where(patients.c.id == patient_id))
+    _retriage_patients(connection, {heir})
 
 
 def restate(register: Register, stated: dict[int, Details]) -> None:
@@ -137,6 +138,8 @@ def _apply(register: Register, changes: Sequence[_Change], *, withdrawn: bool) -
     What was said of the old patient is `withdrawn` when it was a slip of the pen. When only a photograph was under
     the wrong patient, that patient and their history are real and stay.
     """
+    if not changes:
+        return
     connection = register.connection
     by_episode: dict[int | None, list[_Change]] = defaultdict(list)
     for change in changes:
@@ -154,7 +157,14 @@ def _apply(register: Register, changes: Sequence[_Change], *, withdrawn: bool) -
             _drop_if_empty(connection, episode_id)
     for patient_id in {change.job.patient_id for change in changes} - {None}:
         _drop_if_unseen(register, patient_id, withdrawn)
-    retriage_all(connection, touched)
+    # A referable review keeps its patient's other episodes from being cleared, and may have changed hands.
+    now_with = connection.scalars(select(episodes.c.patient_id).where(episodes.c.id.in_(touched - {None})))
+    _retriage_patients(connection, {*now_with, *(change.job.patient_id for change in changes)}, touched)
+
+
+def _retriage_patients(connection: Connection, patient_ids: set[int | None], also: Iterable[int | None] = ()) -> None:
+    own = select(episodes.c.id).where(episodes.c.patient_id.in_(patient_ids - {None}))
+    retriage_all(connection, [*also, *connection.scalars(own)])
 
 
 def _move(register: Register, episode_id: int | None, own: Sequence[_Change], withdrawn: bool) -> set[int | None]:

@@ -20,7 +20,7 @@ _NAMESAKES = (
     .order_by(patients.c.variant)
 )
 _NEAR = (
-    select(episodes.c["id", "started_on", *HISTORY])
+    select(*episodes.c["id", "started_on", *HISTORY])
     .where(episodes.c.patient_id == bindparam("patient"))
     .where(episodes.c.started_on.between(bindparam("earliest"), bindparam("latest")))
     .order_by(episodes.c.started_on, episodes.c.id)
@@ -31,7 +31,7 @@ _ADD_EPISODE = insert(episodes).returning(episodes.c.id)
 
 def find_site(connection: Connection, name: str) -> int | None:
     """The site of this name, in whatever case it is typed."""
-    named = connection.execute(select(sites.c["id", "name"]).where(sites.c.name.is_not(None))).all()
+    named = connection.execute(select(*sites.c["id", "name"]).where(sites.c.name.is_not(None))).all()
     alike = [site for site in named if site.name.casefold() == name.casefold()]
     return min(alike, key=lambda site: site.name != name).id if alike else None
 
@@ -111,7 +111,7 @@ class Register:
         return max(fitting, key=lambda k: (sum(bool(getattr(k, name)) for name in particulars), latest.get(k.id, 0)))
 
     def _last_day(self, episode: Row[Any]) -> date:
-        own = select(jobs.c["captured_on", "created_at"]).where(jobs.c.episode_id == episode.id)
+        own = select(*jobs.c["captured_on", "created_at"]).where(jobs.c.episode_id == episode.id)
         return max((day_of(job) for job in self.connection.execute(own)), default=episode.started_on)
 
 

@@ -7,6 +7,7 @@ import pytest
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
 from tests.camps import SEVERE, Camp, photograph
+from tests.clinics import Clinic, review
 from tests.jobs import finish_job, rows
 
 
@@ -93,6 +94,21 @@ def test_a_wrong_id_is_put_right_with_its_name_and_history(camp, backend):
     assert camp.api.patch(f"/episodes/{episode}/patient", json={"patient": "17"}).json() == {"episode": episode}
     assert [(row.identifier, row.name) for row in rows(backend, patients)] == [("17", "Asha")]
     assert camp.visits()["17"]["reason"] == "pregnant"
+
+
+@pytest.mark.parametrize("day", [date(2025, 3, 1), date(2024, 3, 1)])
+def test_a_clinicians_finding_follows_a_photograph_to_its_patient(app, backend, admin_token, day):
+    clinic = Clinic(app, backend, admin_token)
+    camp = clinic.camp()
+    known = camp.send("1_L", "1_R", captured_on=date(2025, 3, 1))
+    [nameless] = camp.send("IMG_1", eye="left", captured_on=day)
+    for job_id in (*known, nameless):
+        finish_job(backend, job_id)
+    review(clinic.user("rao"), camp.jobs()["IMG_1"]["episode"], left=3).raise_for_status()
+    assert rows(backend, episodes)[0].tier == "clear"
+    correct(camp, nameless, patient="1")
+    own, read = rows(backend, episodes)
+    assert (own.tier, read.tier, read.patient_id) == ("audit", "urgent", own.patient_id)
 
 
 @pytest.mark.portable
