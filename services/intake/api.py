@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from apiflask import APIBlueprint
+from apiflask import APIBlueprint, FileSchema
 from flask import Response, request
 from sqlalchemy import Connection, Row
 from werkzeug.exceptions import NotFound
@@ -127,7 +127,7 @@ def list_jobs(batch_id: int, query: schemas.JobQuery) -> schemas.Jobs:
 @blueprint.get("/batches/<int:batch_id>/results.csv")
 @requires(Permission.UPLOAD)
 @blueprint.input(schemas.ResultsQuery, location="query", arg_name="query")
-@blueprint.output({"type": "string"}, content_type="text/csv")
+@blueprint.output(FileSchema(), content_type="text/csv")
 def results(batch_id: int, query: schemas.ResultsQuery) -> Response:
     """One row a file, most urgent first."""
     batch = _batch(batch_id)
@@ -197,7 +197,7 @@ def job(job_id: int) -> schemas.Job:
 
 @blueprint.get("/jobs/<int:job_id>/masks.zip")
 @requires(Permission.UPLOAD)
-@blueprint.output({"type": "string", "format": "binary"}, content_type="application/zip")
+@blueprint.output(FileSchema(), content_type="application/zip")
 def masks(job_id: int) -> Response:
     """Each layer's probabilities as `mask-LAYER.png`, covering the result's `frame`."""
     with backend().database.read() as connection:

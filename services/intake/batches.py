@@ -94,7 +94,7 @@ def _to_resume(connection: Connection, new: NewBatch, site_id: int | None) -> Ro
     alike = _NEWEST_FIRST.where(batches.c.name == new.name, batches.c.method == new.method)
     alike = alike.where(batches.c.site_id == site_id if new.site else sites.c.name.is_(None))
     for batch in connection.execute(alike.limit(_RESUMABLE)).all():
-        own = select(jobs.c["path", "sha256", "status"]).where(jobs.c.batch_id == batch.id)
+        own = select(*jobs.c["path", "sha256", "status"]).where(jobs.c.batch_id == batch.id)
         held = connection.execute(own.where(jobs.c.path.in_(sample))).all()
         same = {job.path for job in held if sample[job.path] == job.sha256}
         photographs = {job.path for job in held if job.status is not Status.REJECTED}

@@ -32,7 +32,7 @@ def visits(connection: Connection, batch_id: int, query: VisitQuery) -> Visits:
     later = jobs.alias()
     superseded = exists().where(later.c.episode_id == jobs.c.episode_id, later.c.id > jobs.c.id)
     chosen = (
-        select(jobs.c["id", "path", "episode_id"], episodes.c["tier", "reason"], patients.c["identifier", "name"])
+        select(*jobs.c["id", "path", "episode_id"], *episodes.c["tier", "reason"], *patients.c["identifier", "name"])
         .select_from(_PHOTOGRAPHED)
         # The sum keeps the planner on the episode's few jobs, and off the batch's many.
         .where(jobs.c.batch_id == batch_id, ~superseded.where(later.c.batch_id + 0 == batch_id))
@@ -106,7 +106,7 @@ def _same_photographs(connection: Connection, batch: Row[Any]) -> Iterator[Probl
 
 def _side_conflicts(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
     conflicting = (
-        select(jobs.c["id", "path", "eye"], results.c.eye.label("detected"))
+        select(*jobs.c["id", "path", "eye"], results.c.eye.label("detected"))
         .join(results, results.c.id == jobs.c.result_id)
         .where(jobs.c.batch_id == batch.id, results.c.eye_confident, results.c.eye != jobs.c.eye)
     )
@@ -116,7 +116,7 @@ def _side_conflicts(connection: Connection, batch: Row[Any]) -> Iterator[Problem
 
 
 def _unidentified(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
-    nameless = select(jobs.c["id", "path"]).select_from(_PHOTOGRAPHED).where(episodes.c.patient_id.is_(None))
+    nameless = select(*jobs.c["id", "path"]).select_from(_PHOTOGRAPHED).where(episodes.c.patient_id.is_(None))
     nameless = nameless.where(jobs.c.batch_id == batch.id, jobs.c.status != Status.REJECTED)
     for job in connection.execute(nameless.order_by(jobs.c.id)):
         yield Problem(kind=Kind.UNIDENTIFIED, message=f"{job.path} has no patient.", job=job.id)

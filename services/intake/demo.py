@@ -37,7 +37,7 @@ def write_demo(folder: Path) -> None:
     """Both eyes of each patient, under names that give patient and eye. Every call writes the same files."""
     from skimage.data import retina
 
-    healthy = retina()[..., ::-1].astype(np.float32)  # type: ignore[no-untyped-call]
+    healthy = retina()[..., ::-1].astype(np.float32)
     for number, (patient, eyes) in enumerate(_PATIENTS.items()):
         for side, eye in zip(("left", "right"), eyes, strict=True):
             drawn = _drawn(healthy, eye, np.random.default_rng([number, len(side)]))

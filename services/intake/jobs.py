@@ -13,12 +13,14 @@ from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import results
 
+_Row = Row[*tuple[Any, ...]]
+
 JOBS = (
     select(
-        jobs.c["id", "batch_id", "episode_id", "path", "status", "stage", "reason", "eye"],
+        *jobs.c["id", "batch_id", "episode_id", "path", "status", "stage", "reason", "eye"],
         batches.c.site_id,
         patients.c.identifier,
-        results.c["assessment", "pictures_key"],
+        *results.c["assessment", "pictures_key"],
     )
     .select_from(jobs)
     .join(batches, batches.c.id == jobs.c.batch_id)
@@ -29,7 +31,7 @@ JOBS = (
 )
 
 
-def find_job(connection: Connection, by: Caller, job_id: int) -> Row[Any]:
+def find_job(connection: Connection, by: Caller, job_id: int) -> _Row:
     job = connection.execute(JOBS.where(jobs.c.id == job_id)).first()
     if job is None or not by.may_see(job.site_id):
         raise NotFound("There is no such job.")
@@ -49,7 +51,7 @@ def all_jobs(connection: Connection, batch_id: int) -> Iterator[Job]:
     return map(shown, connection.execute(JOBS.where(jobs.c.batch_id == batch_id)))
 
 
-def shown(job: Row[Any]) -> Job:
+def shown(job: _Row) -> Job:
     eye, result = job.eye, None
     if job.assessment:
         found = Assessment.model_validate_json(job.assessment)

@@ -69,7 +69,7 @@ class Reception:
         except UnreadablePhotograph as error:
             self.arrivals.append(Arrival.unread(path, size, str(error), stated))
             return
-        arrival = Arrival(path, hashlib.file_digest(content, "sha256").hexdigest(), size, stated)  # type: ignore[arg-type]
+        arrival = Arrival(path, hashlib.file_digest(content, "sha256").hexdigest(), size, stated)  # type: ignore[call-overload]
         try:
             header = read_header(content)
         except UnreadablePhotograph as error:

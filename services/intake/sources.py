@@ -115,7 +115,7 @@ class Finder:
                 is_archive = [source.path for source in sources] != [clean_path(root.name)]
                 found += [(root if is_archive else root.parent, source) for source in sources]
         uses = Counter(path for _, path in {(folder, source.path) for folder, source in found})
-        common = os.path.commonpath([folder for folder, _ in found] or ["/"])
+        common = os.path.commonpath([folder for folder, _ in found] or [Path()])
         return [
             replace(source, path=clean_path(str(folder.relative_to(common) / source.path)))
             if uses[source.path] > 1
@@ -160,7 +160,7 @@ class Finder:
             return
         if is_zip(start):
             yield from self.in_archive(
-                partial(file.open, "rb"), path, status.st_size, f"{path}/" if prefix is None else prefix
+                lambda: file.open("rb"), path, status.st_size, f"{path}/" if prefix is None else prefix
             )
         else:
             yield Source(path, status.st_size, file.read_bytes)

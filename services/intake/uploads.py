@@ -112,7 +112,7 @@ def apply_manifest(backend: Backend, batch: Row[Any], parts: Iterable[Part]) -> 
     if manifest is None:
         raise Refusal("Send the spreadsheet as a part named `manifest`.")
     with backend.database.read() as connection:
-        held = connection.execute(select(jobs.c["path", "sha256"]).where(jobs.c.batch_id == batch.id)).all()
+        held = connection.execute(select(*jobs.c["path", "sha256"]).where(jobs.c.batch_id == batch.id)).all()
     if not held:
         raise Refusal("The batch holds no files yet. Send the manifest with them, or after them.")
     reception = Reception(backend, batch)

@@ -24,7 +24,7 @@ def read(stream: IO[bytes], pixels: bool) -> pydicom.Dataset:
     if uid.DeflatedExplicitVRLittleEndian.encode() in stream.read(_META_BYTES):
         raise _unsupported(uid.DeflatedExplicitVRLittleEndian)
     stream.seek(0)
-    dataset = pydicom.dcmread(stream, stop_before_pixels=not pixels, force=True)  # type: ignore[arg-type]
+    dataset = pydicom.dcmread(stream, stop_before_pixels=not pixels, force=True)
     if "Rows" not in dataset or "Columns" not in dataset:
         raise UnreadablePhotograph("the DICOM file holds no picture: it is a report, an index or cut short")
     if (frames := int(dataset.get("NumberOfFrames") or 1)) > 1:

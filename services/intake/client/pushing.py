@@ -24,9 +24,9 @@ from retinaq.shared.triage.tiers import REVIEWED_RANK
 
 _FILES = (
     select(
-        jobs.c["batch_id", "path", "sha256", "size", "original_key", "reason", "eye", "captured_on", "created_at"],
-        episodes.c["rank", *HISTORY],
-        patients.c["identifier", *PARTICULARS],
+        *jobs.c["batch_id", "path", "sha256", "size", "original_key", "reason", "eye", "captured_on", "created_at"],
+        *episodes.c["rank", *HISTORY],
+        *patients.c["identifier", *PARTICULARS],
     )
     .select_from(jobs.outerjoin(episodes).outerjoin(patients))
     .order_by((episodes.c.rank % REVIEWED_RANK).nulls_last(), jobs.c.batch_id, episodes.c.severity.desc())

@@ -1,13 +1,15 @@
 """Sending files to a batch, and only those that it lacks."""
 
 import hashlib
+import io
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from retinaq.services.intake.client.server import Server
 from retinaq.services.intake.schemas import Announcement, Description, Fingerprint, Receipt
 from retinaq.services.intake.sources import Source
-from retinaq.shared.photographs import UnreadablePhotograph
+from retinaq.shared.photographs import UnreadablePhotograph, read_header
 from retinaq.shared.register.details import Details
 
 # Small enough that a dropped connection costs little, and large enough that commits and round trips do too.
@@ -15,6 +17,7 @@ _FILES_A_REQUEST = 16
 _BYTES_A_REQUEST = 12 * 2**20
 _FILES_A_QUESTION = 64
 _SAMPLE = 16
+_SAMPLE_SEARCH = 1000  # cameras export reports and viewers beside their photographs
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,15 @@ class Step:
 
 
 def sample(sources: Sequence[Source]) -> list[Fingerprint]:
-    """The files that go first, by which the server knows an upload that it has seen before."""
-    announced = (Outgoing(source).announcement() for source in sources[:_SAMPLE])
-    return [Fingerprint(file=file.file, sha256=file.sha256) for file in announced if file.sha256]
+    """The photographs that go first, by which the server knows an upload that it has seen before."""
+    found = []
+    for source in sources[:_SAMPLE_SEARCH]:
+        with suppress(UnreadablePhotograph):
+            read_header(io.BytesIO(data := source.read()))
+            found.append(Fingerprint(file=source.path, sha256=hashlib.sha256(data).hexdigest()))
+        if len(found) == _SAMPLE:
+            break
+    return found
 
 
 def send(server: Server, batch: int, files: Sequence[Outgoing], *, resumed: bool, bulk: bool = True) -> Iterator[Step]:

@@ -5,6 +5,8 @@ import { api } from "../api.js";
 const FILES_A_REQUEST = 16;
 const BYTES_A_REQUEST = 12 * 2 ** 20;
 const LONGEST_PAUSE_MS = 30_000;
+const SAMPLE = 16;
+const LIKELY_PHOTOGRAPH = /\.(jpe?g|png|tiff?|bmp|ppm|webp|dcm|\d+)$|(^|\/)[^.]*$/i; // only for choosing the sample
 const PASSING = [0, 408, 429, 500, 502, 503, 504];
 
 function hex(bytes) {
@@ -33,7 +35,7 @@ export class Transfer {
   /** Opens the batch, or finds the one that holds these files already. */
   async open(options, files) {
     const resume = [];
-    for (const planned of files.slice(0, FILES_A_REQUEST)) {
+    for (const planned of files.filter(({ file }) => LIKELY_PHOTOGRAPH.test(file)).slice(0, SAMPLE)) {
       const { file, sha256 } = await this.#load(planned, true);
       if (sha256) resume.push({ file, sha256 });
     }

@@ -56,6 +56,12 @@ def test_an_upload_that_is_killed_twice_sends_only_what_is_missing(app, backend,
     assert len(list(backend.store.list(ORIGINALS))) == 100
 
 
+def test_reports_ahead_of_the_photographs_do_not_hide_an_earlier_upload(app, admin_token, tmp_path):
+    write_files(tmp_path, {f"{n}.xml": b"<report/>" for n in range(20)} | {f"x/{n}_L": photograph(n) for n in (1, 2)})
+    with served(app) as url:
+        assert [send_folder(url, admin_token, tmp_path).already_there for _ in range(2)] == [0, 22]
+
+
 def test_the_client_backs_off_and_repeats_nothing(app, backend, admin_token, tmp_path, monkeypatch):
     write_files(tmp_path, {"1_L.jpg": photograph(1), "1_R.jpg": photograph(2), "empty.jpg": b""})
     calls, pauses = itertools.count(1), []

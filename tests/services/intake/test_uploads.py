@@ -13,6 +13,7 @@ from retinaq.shared.jobs.backlog import EXPRESS_LANE
 from retinaq.shared.photographs import limits
 from retinaq.shared.store import ORIGINALS
 from tests.camps import BLURRED, SEVERE, Camp, api_client, photograph, read_csv, zipped
+from tests.clinics import Clinic
 from tests.jobs import HEALTHY, finish_job, job, rows
 from tests.photograph_files import dicom, retina
 
@@ -197,6 +198,24 @@ def test_a_plan_shows_the_matches_and_stores_nothing(api, backend):
     planned = api.post("/plans", files=parts).json()["files"]
     assert [file and (file["patient"], file["eye"]) for file in planned] == [("1", None), ("7", "right"), None]
     assert rows(backend, jobs) == []
+
+
+def test_a_user_of_one_site_reaches_no_other(app, backend, admin_token):
+    clinic = Clinic(app, backend, admin_token)
+    south = clinic.camp("South")
+    [job_id] = south.send("1_L")
+    api = clinic.user("north", "coordinator", site="North")
+    for options in ({}, {"site": "South"}, {"site": "New"}, {"site": "North", "method": "dfir"}):
+        assert api.post("/batches", json={"name": "camp", **options}).status_code == 403
+    assert {batch["site"] for batch in api.get("/batches").json()["items"]} == {"North"}
+    answers = [
+        api.get(f"/batches/{south.id}/results.csv"),
+        api.get(f"/jobs/{job_id}"),
+        api.post(f"/batches/{south.id}/images", files={"file": ("a", photograph(1))}),
+        api.patch(f"/jobs/{job_id}", json={"eye": "right"}),
+        api.patch(f"/episodes/{south.jobs()['1_L']['episode']}/patient", json={"patient": "2"}),
+    ]
+    assert {answer.status_code for answer in answers} == {404}
 
 
 def test_the_openapi_document_describes_the_upload(api):
