@@ -2,7 +2,7 @@
 
 from apiflask import APIBlueprint, HTTPError
 from flask import request
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from retinaq.services.access import accounts, audit
 from retinaq.services.access.accounts import IssuedToken, NewToken, NewUser, Password, Site, Token, User, UserChange
@@ -33,7 +33,7 @@ class NewSite(Body):
 
 
 class PasswordChange(Body):
-    current: str
+    current: str = Field(max_length=1000)
     new: Password
 
 

@@ -16,7 +16,7 @@ SESSION_IDLE = timedelta(minutes=30)
 _NOTE_USE_EVERY = timedelta(minutes=1)
 
 _HOLDER = (
-    select(users, credentials.c.id.label("credential_id"), credentials.c["is_session", "used_at", "expires_at"])
+    select(users, credentials.c.id.label("credential_id"), *credentials.c["is_session", "used_at", "expires_at"])
     .join_from(credentials, users)
     .where(credentials.c.digest == bindparam("digest"), credentials.c.revoked_at.is_(None), users.c.active)
 )

@@ -5,7 +5,6 @@ from urllib.parse import urlencode
 
 from apiflask import APIFlask, HTTPError
 from flask import Response, g, render_template, request
-from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf
 from werkzeug.routing import IntegerConverter, Map
 
@@ -59,7 +58,7 @@ def _ask_for_token(spec: Any) -> Any:
     return spec
 
 
-def _answer_error(error: HTTPError) -> ResponseReturnValue:
+def _answer_error(error: HTTPError) -> tuple[str | dict[str, Any], int, Any]:
     """JSON with a `message` that names what is wrong or, for a person who followed a link, a page."""
     faults = [
         ("" if field == "_schema" else f"{field}: ") + str(messages[0]).removeprefix("Value error, ")

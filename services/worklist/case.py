@@ -1,7 +1,7 @@
 """Everything that a reader needs to decide one episode."""
 
 from datetime import date
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, select
@@ -15,7 +15,7 @@ from retinaq.services.worklist.pictures import picture_url
 from retinaq.services.worklist.referrals import Call, Referral, load_calls
 from retinaq.services.worklist.reports import Report, load_reports
 from retinaq.services.worklist.review import Review, version_of
-from retinaq.services.worklist.suggestion import SIDES, recommend, worst_first
+from retinaq.services.worklist.suggestion import SIDES, recommend, suspicion_beyond, worst_first
 from retinaq.shared.assessment import Assessment
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import calls
@@ -52,6 +52,7 @@ class Eye(BaseModel):
     acuity: float | None = Field(description="Decimal Snellen")
     absent: bool
     suggested: EyeReading = Field(description="The model's findings, or the decision where one stands")
+    suspected: Literal["severe", "referable"] | None = Field(description="What the model fears beyond `suggested`")
     photographs: list[int] = Field(description="The worst first")
 
 
@@ -93,6 +94,7 @@ def load_case(connection: Connection, caller: Caller, episode_id: int) -> Case:
             acuity=getattr(episode, f"acuity_{side}"),
             absent=side in history.absent,
             suggested=suggested[side],
+            suspected=suspicion_beyond(suggested[side], worst_first(report.photographs, side)),
             photographs=[int(photograph.id) for photograph in worst_first(report.photographs, side)],
         )
         for side in SIDES
@@ -142,7 +144,9 @@ def _screening(report: Report) -> Screening:
 
 
 def _photographs(connection: Connection, report: Report) -> list[CasePhotograph]:
-    files = select(jobs.c["id", "batch_id", "path", "camera", "original_key"], results.c["assessment", "pictures_key"])
+    files = select(
+        *jobs.c["id", "batch_id", "path", "camera", "original_key"], *results.c["assessment", "pictures_key"]
+    )
     files = files.outerjoin(results, results.c.id == jobs.c.result_id).where(jobs.c.episode_id == report.episode.id)
     rows = {str(row.id): row for row in connection.execute(files)}
     new = report.decision.reading.seen.unread(report.photographs) if report.decision else []

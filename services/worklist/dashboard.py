@@ -114,7 +114,7 @@ def _backlog(connection: Connection, within: _Conditions) -> dict[Tier, Backlog]
 
 
 def _time_to_review(connection: Connection, within: _Conditions) -> dict[Tier, TimeToReview]:
-    first_reads = select(reviews.c["tier", "waited_hours", "late"]).join(episodes)
+    first_reads = select(*reviews.c["tier", "waited_hours", "late"]).join(episodes)
     hours, late = defaultdict(list), Counter[Tier]()
     for row in connection.execute(first_reads.where(*within, reviews.c.step == State.UNREAD.value)):
         hours[row.tier].append(row.waited_hours)
@@ -135,15 +135,13 @@ def _agreement(connection: Connection, within: _Conditions) -> Agreement:
     compared = reviews.c[
         "left_grade", "model_left_grade", "right_grade", "model_right_grade", "referable", "model_referable"
     ]
-    decisions = select(*compared, func.count()).join(episodes, episodes.c.decision_id == reviews.c.id)
+    decisions = select(*compared, func.count().label("cases")).join(episodes, episodes.c.decision_id == reviews.c.id)
     eyes, patients = np.zeros((len(Grade), len(Grade)), int), Counter[tuple[bool, bool]]()
-    for left, model_left, right, model_right, referable, model_referable, count in connection.execute(
-        decisions.where(*within).group_by(*compared)
-    ):
-        patients[referable, model_referable] += count
-        for pair in ((left, model_left), (right, model_right)):
+    for row in connection.execute(decisions.where(*within).group_by(*compared)):
+        patients[row.referable, row.model_referable] += row.cases
+        for pair in ((row.left_grade, row.model_left_grade), (row.right_grade, row.model_right_grade)):
             if None not in pair:
-                eyes[pair] += count
+                eyes[pair] += row.cases
     weights = np.subtract.outer(range(len(Grade)), range(len(Grade))) ** 2
     by_chance = (weights * np.outer(eyes.sum(axis=1), eyes.sum(axis=0))).sum()
     return Agreement(

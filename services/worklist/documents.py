@@ -13,11 +13,10 @@ from retinaq.services.worklist.blinding import is_blind, only_reads
 from retinaq.services.worklist.episodes import find_episode
 from retinaq.services.worklist.listing import first_pictures
 from retinaq.services.worklist.reports import Report, load_reports
-from retinaq.services.worklist.suggestion import SIDES, worst_first
+from retinaq.services.worklist.suggestion import SIDES, suspicion_beyond, worst_first
 from retinaq.services.worklist.wording import DEFAULT_LANGUAGE, LANGUAGE, Wording, load_wording
 from retinaq.shared.domain import Grade, Laterality, Picture, Tier
 from retinaq.shared.triage.episode import history_of
-from retinaq.shared.triage.evidence import worst_findings
 from retinaq.shared.triage.reading import Action
 
 Kind = Literal["slip", "letter"]
@@ -107,24 +106,15 @@ def _filled(wording: Wording, report: Report) -> dict[str, str]:
 def _findings(report: Report, side: Laterality, words: dict[str, str]) -> list[str]:
     eye = report.eyes[side]
     keys = [str(eye.gradability) if eye.grade is None else f"grade_{eye.grade:d}"]
-    if suspicion := _suspicion(report, side):
-        keys = [suspicion] if eye.grade is Grade.NO_DR else [suspicion, *keys]
+    referred_unread = not report.review and report.episode.tier in (Tier.URGENT, Tier.REFER)
+    if referred_unread and (suspicion := suspicion_beyond(eye, worst_first(report.photographs, side))):
+        keys = [f"suspected_{suspicion}", *([] if eye.grade is Grade.NO_DR else keys)]
     if eye.dme:
         keys.append(f"dme_{eye.dme:d}")
     if eye.treatment:
         keys.append(f"treated_{eye.treatment}")
     acuity = getattr(report.episode, f"acuity_{side}")
     return [words[key] for key in keys] + ([] if acuity is None else [f"{words['label_acuity']} {snellen(acuity)}"])
-
-
-def _suspicion(report: Report, side: Laterality) -> str | None:
-    """What the model fears of an unread eye beyond its likeliest grade, which alone would reassure."""
-    if report.review or report.episode.tier not in (Tier.URGENT, Tier.REFER):
-        return None
-    eye, found = report.eyes[side], worst_findings(worst_first(report.photographs, side))
-    if found.flagged and not eye.threatens_sight:
-        return "suspected_severe"
-    return "suspected_referable" if found.referable and not eye.referable else None
 
 
 def _notes(report: Report) -> dict[str, str]:

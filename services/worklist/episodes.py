@@ -27,7 +27,7 @@ EPISODES = (
     select(
         episodes,
         patients.c.identifier.label("patient"),
-        patients.c["name", "sex", "birth_date", "birth_year", "phone", "variant"],
+        *patients.c["name", "sex", "birth_date", "birth_year", "phone", "variant"],
         SITE_NAME.label("site"),
         case((episodes.c.patient_id.is_(None), _FIRST_FILE)).label("file"),
     )
@@ -71,7 +71,7 @@ def find_episode(connection: Connection, caller: Caller, episode_id: int) -> Row
 def filter_choices(connection: Connection, caller: Caller) -> dict[str, Sequence[Row[Any]]]:
     """The sites, and the latest batches, that a page's filters offer."""
     named = select(sites.c.id, SITE_NAME.label("name")).where(caller.site_filter(sites.c.id))
-    latest = select(batches.c["id", "name"]).where(caller.site_filter(batches.c.site_id)).order_by(batches.c.id.desc())
+    latest = select(*batches.c["id", "name"]).where(caller.site_filter(batches.c.site_id)).order_by(batches.c.id.desc())
     return {
         "sites": connection.execute(named.order_by(sites.c.name.nulls_last(), sites.c.id.desc()).limit(_CHOICES)).all(),
         "batches": connection.execute(latest.limit(_CHOICES)).all(),

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from apiflask import HTTPError
 from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Row, false, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, exists, false, func, or_, select, tuple_
 
 from retinaq.services.access.fields import Line, RowId
 from retinaq.services.access.roles import Caller
@@ -27,6 +27,7 @@ from retinaq.shared.triage.tiers import RANKS, REVIEWED_RANK
 ORDER = (episodes.c.rank, episodes.c.severity.desc(), episodes.c.waiting_since, episodes.c.id)
 TIER_OF_RANK = {rank + extra: tier for tier in Tier for rank in RANKS[tier] for extra in (0, REVIEWED_RANK)}
 
+_FEW_PATIENTS = 1000
 _Position = tuple[Annotated[int, Field(ge=0, le=2 * REVIEWED_RANK)], FiniteFloat, AwareDatetime, RowId]
 _POSITION: TypeAdapter[_Position] = TypeAdapter(_Position)
 
@@ -46,10 +47,7 @@ class Filter(Scope):
         elif self.state in (State.UNREAD, State.SECOND_READ, State.ARBITRATION):
             found.append(episodes.c.state == self.state)
         if self.search:
-            fields = patients.c["identifier", "name", "phone"]
-            sqlite = connection.dialect.name == "sqlite"  # whose LIKE ignores case already, and much faster
-            named = ((field.contains if sqlite else field.icontains)(self.search, autoescape=True) for field in fields)
-            found.append(episodes.c.patient_id.in_(select(patients.c.id).where(or_(*named)).correlate(None)))
+            found.append(_of_patients_like(connection, self.search))
         return found
 
     @property
@@ -58,7 +56,7 @@ class Filter(Scope):
         return [
             rank
             for rank, tier in TIER_OF_RANK.items()
-            if self.tier in (None, tier) and (both or (rank >= REVIEWED_RANK) == (self.state == State.REVIEWED))
+            if self.tier in (None, tier) and (both or (rank >= REVIEWED_RANK) == (self.state == "reviewed"))
         ]
 
 
@@ -140,7 +138,7 @@ def entries(connection: Connection, rows: Sequence[Row[Any]], rules: Rules) -> l
     moment = now()
     photographs = photographs_by_episode(connection, (row.id for row in rows))
     claims = {row.id: row.claimed_by for row in rows if row.claimed_by and row.claimed_until > moment}
-    readers = select(users.c["id", "name"]).where(users.c.id.in_(claims.values()))
+    readers = select(*users.c["id", "name"]).where(users.c.id.in_(claims.values()))
     names = {reader.id: reader.name for reader in connection.execute(readers)} if claims else {}
     found = []
     for row in rows:
@@ -159,6 +157,20 @@ def first_pictures(photographs: Sequence[Photograph], picture: Picture) -> dict[
     """The address of a picture of each eye's worst photograph."""
     pictured = [p for p in photographs if p.status is not Status.FAILED]
     return {side: picture_url(shown[0].id, picture) for side in SIDES if (shown := worst_first(pictured, side))}
+
+
+def _of_patients_like(connection: Connection, text: str) -> ColumnElement[bool]:
+    fields = patients.c["identifier", "name", "phone"]
+    # SQLite's LIKE ignores case by itself, and faster. Neither database is sure to do so beyond ASCII.
+    holds = [field.contains if connection.dialect.name == "sqlite" else field.icontains for field in fields]
+    spellings = {text} if text.isascii() else {text, text.lower(), text.title(), text.upper()}
+    like = [field_holds(spelling, autoescape=True) for field_holds in holds for spelling in spellings]
+    matching = select(patients.c.id).where(or_(*like))
+    # A few matches are quickest found by id, and many by walking the worklist until the page is full.
+    few = connection.scalars(matching.limit(_FEW_PATIENTS)).all()
+    if len(few) == _FEW_PATIENTS:
+        return exists().where(patients.c.id == episodes.c.patient_id, or_(*like))
+    return episodes.c.id.in_(connection.scalars(select(episodes.c.id).where(episodes.c.patient_id.in_(few))).all())
 
 
 def _cursor(row: Row[Any]) -> str:

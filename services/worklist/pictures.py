@@ -23,9 +23,9 @@ def picture_url(job_id: int | str, picture: Picture | str) -> str:
     return f"/api/v1/photographs/{job_id}/{picture}"
 
 
-def find_photograph(connection: Connection, caller: Caller, job_id: int) -> Row[Any]:
+def find_photograph(connection: Connection, caller: Caller, job_id: int) -> Row[*tuple[Any, ...]]:
     found = connection.execute(
-        select(jobs.c["episode_id", "original_key"], batches.c.site_id, results.c.pictures_key)
+        select(*jobs.c["episode_id", "original_key"], batches.c.site_id, results.c.pictures_key)
         .join(batches, batches.c.id == jobs.c.batch_id)
         .outerjoin(results, results.c.id == jobs.c.result_id)
         .where(jobs.c.id == job_id, caller.site_filter(batches.c.site_id))
@@ -35,7 +35,7 @@ def find_photograph(connection: Connection, caller: Caller, job_id: int) -> Row[
     return found
 
 
-def kept_picture(store: Store, photograph: Row[Any], picture: Picture) -> tuple[bytes, str]:
+def kept_picture(store: Store, photograph: Row[*tuple[Any, ...]], picture: Picture) -> tuple[bytes, str]:
     """A picture that the workers made, and its media type."""
     try:
         if photograph.pictures_key:
@@ -46,7 +46,7 @@ def kept_picture(store: Store, photograph: Row[Any], picture: Picture) -> tuple[
     raise HTTPError(404, "This photograph has no such picture.")
 
 
-def viewable_original(store: Store, photograph: Row[Any]) -> tuple[bytes, str]:
+def viewable_original(store: Store, photograph: Row[*tuple[Any, ...]]) -> tuple[bytes, str]:
     """Every pixel of the original, and the media type: a JPEG as it is, anything else as an upright PNG."""
     try:
         if not photograph.original_key:

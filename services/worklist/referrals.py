@@ -84,7 +84,7 @@ def end_referral(connection: Connection, caller: Caller, referral_id: int, endin
     latest = load_referrals(connection, referrals.c.episode_id == episode.id)[-1]
     if latest.id != referral_id or latest.outcome is Outcome.WITHDRAWN:
         raise HTTPError(409, "A later reading has replaced this referral.")
-    changes = {"outcome": ending.outcome, "closed_at": None if ending.outcome == Outcome.OPEN else now()}
+    changes = {"outcome": ending.outcome, "closed_at": None if ending.outcome == Outcome.OPEN.value else now()}
     connection.execute(update(referrals).where(referrals.c.id == referral_id).values(changes))
     detail = {"referral": referral_id, "outcome": ending.outcome}
     audit.record(connection, "referral-outcome", episode_id=episode.id, site_id=episode.site_id, detail=detail)

@@ -1,6 +1,7 @@
 """The model's findings as a reading of each eye, which a clinician confirms or changes."""
 
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from retinaq.shared.domain import Grade, Laterality, Status
 from retinaq.shared.triage.evidence import History, Photograph, worst_findings
@@ -34,13 +35,23 @@ def suggest(
 
 
 def recommend(eyes: Mapping[Laterality, EyeReading], photographs: Sequence[Photograph], history: History) -> Action:
-    """The referral for a reading. Where the reader could not grade an eye, the model's suspicion of it stands."""
+    """The referral for a reading. Where the reader gave an eye no grade, the model's suspicion of it stands."""
     action = recommended_action(list(eyes.values()), history.concerns)
-    unseen = [side for side, eye in eyes.items() if eye.gradability is Gradability.UNGRADABLE]
-    suspicion = worst_findings(p for side in unseen for p in worst_first(photographs, side))
+    unseen: set[Laterality | None] = {side for side, eye in eyes.items() if eye.grade is None}
+    if any(eye.gradability is Gradability.UNGRADABLE for eye in eyes.values()):
+        unseen.add(None)
+    suspicion = worst_findings(p for p in photographs if shown_side(p) in unseen)
     if suspicion.flagged:
         return Action.IMMEDIATE
     return Action.ROUTINE if suspicion.referable and action.is_milder_than(Action.ROUTINE) else action
+
+
+def suspicion_beyond(eye: EyeReading, photographs: Sequence[Photograph]) -> Literal["severe", "referable"] | None:
+    """What the model fears of an eye's photographs beyond these findings, which alone would reassure."""
+    found = worst_findings(photographs)
+    if found.flagged and not eye.threatens_sight:
+        return "severe"
+    return "referable" if found.referable and not eye.referable else None
 
 
 def _of_eye(photographs: Sequence[Photograph], side: Laterality, history: History) -> EyeReading:

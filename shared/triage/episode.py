@@ -9,7 +9,7 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import programme, reviews
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import upsert
-from retinaq.shared.database.register import episodes
+from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Tier
 from retinaq.shared.triage.evidence import History, Photograph
@@ -28,10 +28,10 @@ _FINDINGS = ("eye_confident", "macula_visible", "severity", "flagged", "referabl
 
 PHOTOGRAPHS = (
     select(
-        jobs.c["id", "episode_id", "status", "reason", "eye"],
+        *jobs.c["id", "episode_id", "status", "reason", "eye"],
         results.c.status.label("result_status"),
         results.c.eye.label("detected_eye"),
-        results.c["grade", "dme", *_FINDINGS],
+        *results.c["grade", "dme", *_FINDINGS],
     )
     .outerjoin(results, results.c.id == jobs.c.result_id)
     .order_by(jobs.c.id)
@@ -41,10 +41,16 @@ PHOTOGRAPHS = (
 # These run for every result, so they are built once.
 _LOCK = select(episodes).where(episodes.c.id == bindparam("episode")).with_for_update(key_share=True)
 _OWN_PHOTOGRAPHS = PHOTOGRAPHS.where(jobs.c.episode_id == bindparam("episode"))
+_known = patients.alias("known")
+_NAMESAKES = (  # until a person decides, a misspelt name under a known ID may be the known patient
+    select(patients.c.id)
+    .join(_known, (_known.c.site_id == patients.c.site_id) & (_known.c.identifier == patients.c.identifier))
+    .where(_known.c.id == bindparam("patient"))
+)
 _AUDIT = select(
-    programme.c["rules", "audit_key"],
+    *programme.c["rules", "audit_key"],
     exists()
-    .where(episodes.c.patient_id == bindparam("patient"), reviews.c.episode_id == episodes.c.id, reviews.c.referable)
+    .where(episodes.c.patient_id.in_(_NAMESAKES), reviews.c.episode_id == episodes.c.id, reviews.c.referable)
     .label("referable_before"),
 )
 _READINGS = select(reviews.c.reading)
@@ -81,7 +87,7 @@ def photographs_of(connection: Connection, episode_id: int) -> list[Photograph]:
     return [photograph_of(row) for row in connection.execute(_OWN_PHOTOGRAPHS, {"episode": episode_id})]
 
 
-def photograph_of(row: Row[Any]) -> Photograph:
+def photograph_of(row: Row[*tuple[Any, ...]]) -> Photograph:
     """A result stands, whatever becomes of its job, until a newer one is in."""
     if row.result_status is None:
         return Photograph(str(row.id), row.status, row.reason, row.eye)

@@ -6,30 +6,23 @@ the longest worklist. Calls go through the Flask application, with its login and
 
 import random
 import statistics
-import tempfile
 import timeit
-from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 from sqlalchemy import insert, text
 
 from retinaq.services.access.bootstrap import ensure_administrator
-from retinaq.services.stack.data_dir import DataDir
-from retinaq.services.stack.servers import local_servers
 from retinaq.services.web.app import create_app
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.database.results import SUMMARY_FIELDS, results
-from retinaq.shared.database.schema import migrate
 from retinaq.shared.domain import Laterality, Stage, Status, Tier
-from retinaq.shared.settings import Settings
 from retinaq.shared.triage.tiers import RANKS
-from tests import servers
+from tests.benchmarks.empty_backend import empty_backend
 from tests.clinics import graded
 from tests.jobs import add_row, new_batch, write
 
@@ -93,12 +86,7 @@ def measure(backend, count):
 
 
 def main(count: Annotated[int, typer.Option("--patients", min=2 * CAMP)] = 100_000, postgresql: bool = False):
-    with ExitStack() as held:
-        folder = DataDir(Path(held.enter_context(tempfile.TemporaryDirectory())))
-        held.enter_context(folder.own())
-        url = held.enter_context(servers.postgresql())[0].new_database() if postgresql else None
-        _, backend = held.enter_context(local_servers(Settings.load(data_dir=folder.root, database_url=url)))
-        migrate(backend.database)
+    with empty_backend(postgresql) as backend:
         places, chance = [add_row(backend, sites, name=f"Site {number}") for number in range(10)], random.Random(0)
         for number in range(count // CAMP):
             store_camp(backend, number, places[number % len(places)], chance)

@@ -1,7 +1,11 @@
+import io
 import re
 
 import numpy as np
+from PIL import Image
 from playwright.sync_api import expect
+from scipy.spatial.distance import pdist
+from skimage.color import rgb2lab
 
 from tests.browser.chromium import fill_sign_in, open_next, press
 from tests.clinics import BLEED, PASSWORD, SIDE, graded, pictures
@@ -103,6 +107,18 @@ def test_a_whole_review_from_the_keyboard_with_the_next_case_loaded_ahead(clinic
     assert (second["other_findings"], second["note"]) == (["cataract"], "Seen last week, 4 injections")
 
 
+def test_enter_alone_does_not_clear_a_patient_whom_the_model_suspects(clinic, sign_in, assert_accessible):
+    case = clinic.screen("P1", left=graded(1, flagged=True, referable=True))
+    page = sign_in("clinician")
+    open_next(page)
+    press(page, "Enter")
+    expect(page.get_by_role("alert")).to_have_text("Choose a grade for the left eye.")
+    assert_accessible(page)
+    press(page, "l 1 Enter")
+    expect(page.get_by_text("No other case is waiting")).to_be_visible()
+    assert clinic.case(case)["tier"] == "clear"
+
+
 def test_two_readers_at_once_never_share_a_case(clinic, sign_in):
     first, _ = clinic.screen("P1", left=4), clinic.screen("P2", left=3)
     asha, ravi = sign_in("clinician", "asha"), sign_in("clinician", "ravi")
@@ -151,3 +167,21 @@ def test_the_viewer_marks_lesions_filters_colour_and_zooms_to_the_original(clini
     await_pixels(page, around, lambda pixels: (pixels[:, 0] != pixels[:, 2]).any() and pixels[:, 1].std() > 1.3 * plain)
     press(page, "z")
     expect(page.locator("[data-side=right] .zoom")).to_have_text(re.compile(r"^[1-9]\d\d% · original"))
+
+
+def test_overlay_colours_stay_apart_under_colour_blindness(clinic, sign_in):
+    case = clinic.screen("P1")
+    page = sign_in("clinician")
+    page.goto(f"/cases/{case}")
+    page.evaluate("""() => {
+      const marks = [...document.querySelectorAll(".layer")].map((l) => getComputedStyle(l).getPropertyValue("--mark"));
+      const stops = [...marks, "#c8552d"].map((colour, i) => `${colour} ${10 * i}px ${10 * i + 10}px`);
+      document.querySelector(".masthead").style.background = `linear-gradient(to right, ${stops})`;
+    }""")
+    for kind in ("none", "protanopia", "deuteranopia", "tritanopia"):
+        session = page.context.new_cdp_session(page)
+        session.send("Emulation.setEmulatedVisionDeficiency", {"type": kind})
+        strip = Image.open(io.BytesIO(page.screenshot(clip={"x": 0, "y": 0, "width": 80, "height": 2}))).convert("RGB")
+        session.detach()
+        seven_layers_and_a_fundus = rgb2lab(np.asarray(strip)[0, 5::10])
+        assert pdist(seven_layers_and_a_fundus).min() > 20, kind

@@ -5,6 +5,7 @@ import { scratchCanvas } from "./outlines.js";
 const GRID = 96;
 const BLUR_RADIUS = 3;
 const DARK = 12; // Red below this is outside the field of view.
+const MID_GREY = 115;
 const GAIN = 2.6;
 const EVEN_FUNDUS = [170, 112, 72];
 
@@ -38,15 +39,17 @@ export function illumination(image) {
   return context.canvas;
 }
 
-/** The factor that brings the field's mean green to mid-grey. */
-export function greenGain(light) {
+/** A tone curve that brings the field's mean green to mid-grey, and clips neither the disc nor an exudate. */
+export function greenCurve(light) {
   const pixels = light.getContext("2d").getImageData(0, 0, GRID, GRID).data;
   const greens = pixels.filter((_, i) => i % 4 === 1 && pixels[i - 1] > DARK);
-  return Math.min(4, (115 * greens.length) / greens.reduce((a, b) => a + b, 1)) || 1;
+  const mean = Math.max(20, greens.reduce((a, b) => a + b, 0) / greens.length || 0);
+  const gain = (MID_GREY * (255 - mean)) / (mean * (255 - MID_GREY));
+  return Uint8ClampedArray.from({ length: 256 }, (_, green) => (255 * gain * green) / (255 + (gain - 1) * green));
 }
 
-export function redFree(pixels, gain) {
-  for (let i = 0; i < pixels.length; i += 4) pixels[i] = pixels[i + 1] = pixels[i + 2] = pixels[i + 1] * gain;
+export function redFree(pixels, curve) {
+  for (let i = 0; i < pixels.length; i += 4) pixels[i] = pixels[i + 1] = pixels[i + 2] = curve[pixels[i + 1]];
 }
 
 /** Evens out the light and stretches what is left, as `light` holds the illumination under each pixel. */

@@ -16,7 +16,6 @@ export class ReviewForm {
     this.form = form;
     this.path = `/api/v1/cases/${form.dataset.case}`;
     this.amending = form.dataset.state === "reviewed";
-    this.changed = false;
     this.#tidy();
     form.addEventListener("change", (event) => this.#follow(event.target));
     form.addEventListener("submit", (event) => {
@@ -30,7 +29,7 @@ export class ReviewForm {
       addEventListener("pagehide", () => api(`${this.path}/claim`, { method: "DELETE", keepalive: true }).catch(() => {}));
     }
     shown.then(() => {
-      form.elements.save.disabled = this.amending && !this.changed;
+      if (!this.amending) form.elements.save.disabled = false;
       return loadAhead(form.dataset.case).catch(() => {});
     });
   }
@@ -44,6 +43,10 @@ export class ReviewForm {
     if (taken || this.taken) report(refusal);
     this.taken = taken;
     for (const part of this.form.querySelectorAll(".verdict")) part.disabled = taken;
+  }
+
+  #undecided() {
+    return SIDES.find((side) => !this.form.elements[`${side}.finding`].value);
   }
 
   #eyes() {
@@ -60,18 +63,18 @@ export class ReviewForm {
     const { elements } = this.form;
     for (const side of SIDES) {
       const finding = elements[`${side}.finding`].value;
-      for (const input of elements[`${side}.dme`]) input.disabled = !/\d/.test(finding);
+      for (const input of elements[`${side}.dme`]) input.disabled = /\D/.test(finding);
       for (const input of elements[`${side}.treatment`]) input.disabled = finding === "absent";
     }
     document.getElementById("other-count").textContent = formJson(this.form).other_findings.length || "";
   }
 
   #follow(field) {
-    this.changed = true;
     if (this.amending) this.form.elements.save.disabled = false;
+    if (!this.taken) report(null);
     this.#tidy();
     if (field.name === "action") this.chosen = true;
-    if (!SIDES.includes(field.name.split(".")[0])) return;
+    if (!SIDES.includes(field.name.split(".")[0]) || this.#undecided()) return;
     this.chosen = false; // New findings call for a new choice.
     const json = this.#eyes();
     this.#recommending = this.#recommending
@@ -91,6 +94,7 @@ export class ReviewForm {
   }
 
   async #save() {
+    if (this.#undecided()) throw new Error(`Choose a grade for the ${this.#undecided()} eye.`);
     await this.#recommending;
     const { action, note, other_findings } = formJson(this.form);
     const { case: id, version } = this.form.dataset;

@@ -1,7 +1,7 @@
 // One eye's pane: its photographs, with zoom and pan down to the original's pixels.
 // Positions are in pixels of the upright original. The preview and the overlay cover the square `frame`.
 
-import { enhance, greenGain, illumination, redFree } from "./filters.js";
+import { enhance, greenCurve, illumination, redFree } from "./filters.js";
 import { Outlines, scratchCanvas } from "./outlines.js";
 
 const MOST_SCREEN_PIXELS_PER_PIXEL = 8;
@@ -135,7 +135,7 @@ export class Viewer {
     photograph.light ??= illumination(photograph.small ?? photograph.full);
     const shown = context.getImageData(0, 0, canvas.width, canvas.height);
     if (this.display.view === "red-free") {
-      redFree(shown.data, (photograph.gain ??= greenGain(photograph.light)));
+      redFree(shown.data, (photograph.curve ??= greenCurve(photograph.light)));
     } else {
       const light = scratchCanvas(canvas.width, canvas.height);
       light.setTransform(context.getTransform());

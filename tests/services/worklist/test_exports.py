@@ -85,3 +85,11 @@ def test_the_dashboard_counts_what_happened(clinic):
     assert agreement["kappa"] == pytest.approx(expected)
     assert (agreement["both_refer"], agreement["only_model_refers"], agreement["only_clinician_refers"]) == (2, 1, 1)
     assert figures["referrals"]["open"] == 3
+
+
+@pytest.mark.parametrize("path", ["/exports/screenings.csv", "/exports/fhir.json", "/dashboard", "/calls"])
+def test_an_export_or_figure_can_be_limited_to_one_site(clinic, path):
+    review(clinic.admin, clinic.screen("northerner", left=2), left=2)
+    whole, south = (clinic.admin.get(path, params={"site": site}).text for site in ("", clinic.site_id("South")))
+    assert "orth" in whole
+    assert "orth" not in south

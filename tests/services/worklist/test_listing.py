@@ -40,14 +40,17 @@ def test_every_unreviewed_episode_comes_once_in_triage_order_whatever_the_page_s
 
 
 @pytest.mark.portable
-def test_filters(clinic):
+@pytest.mark.parametrize("few", [1, 1000], ids=["many matches", "few matches"])
+def test_filters(clinic, monkeypatch, few):
+    monkeypatch.setattr("retinaq.services.worklist.listing._FEW_PATIENTS", few)
     read = clinic.screen("007", left=3, name="Meera Rao", captured_on="2024-03-01")
     clinic.screen("100%", left=2, name="आशा देवी", phone="98450 11223", captured_on="2024-05-01")
-    clinic.screen("other", site="South", captured_on="2024-07-01")
+    clinic.screen("other", name="Émile", site="South", captured_on="2024-07-01")
     review(clinic.admin, read, left=3).raise_for_status()
     assert clinic.listed() == ["100%", "other"]
     assert clinic.listed(state="reviewed") == clinic.listed(search="meera") == clinic.listed(search="007") == ["007"]
     assert clinic.listed(search="%") == clinic.listed(search="आशा") == clinic.listed(search="11223") == ["100%"]
+    assert (clinic.listed(search="émile"), clinic.listed(search="nobody")) == (["other"], [])
     assert clinic.listed(tier="refer") == clinic.listed(since="2024-04-01", until="2024-05-01", state="any") == ["100%"]
     assert clinic.listed(site=clinic.site_id("South")) == clinic.listed(batch=clinic.camp("South").id) == ["other"]
 

@@ -50,6 +50,7 @@ def test_the_clinician_outranks_the_model_and_both_are_kept(clinic, backend):
         (0, 2, "refer", "routine"),
         (ungradable(), UNGRADABLE, "ungradable", "dilated_exam"),
         (ungradable(flagged=True, referable=True), UNGRADABLE, "urgent", "immediate"),
+        (4, ABSENT, "urgent", "immediate"),
         (4, {"grade": 4, "dme": 0, "treatment": "stable"}, "refer", "routine"),
     ],
 )
@@ -113,6 +114,13 @@ def test_a_patient_once_found_referable_is_never_cleared_unread(clinic):
     assert [clinic.case(case)["tier"] for case in (second, third)] == ["audit", "audit"]
     review(clinic.admin, third)
     assert standing(clinic, first) == ("reviewed", "refer", [("routine", "open")])
+
+
+def test_a_misspelt_name_does_not_clear_a_patient_once_found_referable(clinic):
+    review(clinic.admin, clinic.screen("P1", name="Meera", captured_on="2022-01-01"), left=2)
+    again = clinic.case(clinic.screen("P1", name="Mira"))
+    assert (again["variant"], again["tier"]) == (1, "audit")
+    assert clinic.case(clinic.screen("P1", site="South"))["tier"] == "clear"
 
 
 def test_a_claim_keeps_others_out_until_it_is_released_or_lapses(clinic, backend):

@@ -1,0 +1,22 @@
+"""A backend with the schema and no rows, for benchmarks that fill the tables themselves."""
+
+import tempfile
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from retinaq.services.stack.data_dir import DataDir
+from retinaq.services.stack.servers import local_servers
+from retinaq.shared.database.schema import migrate
+from retinaq.shared.settings import Settings
+from tests import servers
+
+
+@contextmanager
+def empty_backend(postgresql):
+    with ExitStack() as held:
+        folder = DataDir(Path(held.enter_context(tempfile.TemporaryDirectory())))
+        held.enter_context(folder.own())
+        url = held.enter_context(servers.postgresql())[0].new_database() if postgresql else None
+        _, backend = held.enter_context(local_servers(Settings.load(data_dir=folder.root, database_url=url)))
+        migrate(backend.database)
+        yield backend
