@@ -69,7 +69,8 @@ def new_backend(tmp_path_factory, postgresql, other_store):
         migrate(database)
 
     with folder.own(), local_servers(Settings(data_dir=folder.root, **other_store)) as (supervisor, shared):
-        await_servers(supervisor, shared)
+        with closing(Backend.of(shared)) as first:
+            await_servers(supervisor, first)
 
         @contextmanager
         def new(**changes):
@@ -78,9 +79,9 @@ def new_backend(tmp_path_factory, postgresql, other_store):
                 url = postgresql.new_database(like=template)
             else:
                 url = f"sqlite:///{shutil.copyfile(folder.database, folder.root / f'{name}.db')}"
-            with redis.Redis.from_url(shared.settings.redis_url.get_secret_value()) as broker:
+            with redis.Redis.from_url(shared.redis_url.get_secret_value()) as broker:
                 broker.flushall()
-            with closing(Backend.of(shared.settings.replace(database_url=url, s3_bucket=name, **changes))) as backend:
+            with closing(Backend.of(shared.replace(database_url=url, s3_bucket=name, **changes))) as backend:
                 backend.store.ping(create=True)
                 yield backend
 

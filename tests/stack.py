@@ -50,12 +50,12 @@ def is_alive(process):
         return False
 
 
-def wait_for(condition, seconds=120):
+def wait_for(condition, seconds=120, pause=0.1):
     """The first true value of `condition`. The limit is there to end a hung test, not to time it."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still waiting after {seconds} s"
-        time.sleep(0.1)
+        time.sleep(pause)
     return value
 
 

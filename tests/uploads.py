@@ -59,4 +59,4 @@ def await_batch(client, batch):
         progress = answered(client, "GET", f"/batches/{batch}")
         return progress["finished"] == progress["total"] and progress
 
-    return wait_for(finished, 1800)
+    return wait_for(finished, 1800, pause=0.5)

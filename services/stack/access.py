@@ -80,7 +80,8 @@ def open_backend(data_dir: Path | None = None, *, create: bool = False) -> Itera
             backend = held.enter_context(closing(Backend.of(Settings(**running.settings))))
         else:
             held.enter_context(folder.own())
-            supervisor, backend = held.enter_context(local_servers(settings))
+            supervisor, local = held.enter_context(local_servers(settings))
+            backend = held.enter_context(closing(Backend.of(local)))
             migrate(backend.database)
             await_servers(supervisor, backend)
         yield backend

@@ -17,11 +17,10 @@ from retinaq.shared.errors import Outage
 from retinaq.shared.jobs import leases
 from retinaq.shared.jobs.artefacts import sweep_artefacts
 from retinaq.shared.jobs.ticket import Ticket
-from retinaq.shared.logs import configure_logs
 from retinaq.shared.pulse import pulse
 from retinaq.shared.settings import Settings
 
-log = logging.getLogger("retinaq.dispatcher")
+log = logging.getLogger(__name__)
 _JOBS_A_WORKER = 2  # one in hand and one waiting: no core idles, and a single photograph finds no long line
 _SWEEP_SECONDS = 600
 
@@ -78,6 +77,5 @@ class Dispatcher:
             self._backend.broker.send(ticket)
 
 
-if __name__ == "__main__":
-    configure_logs(DISPATCHER)
+def main() -> None:
     Dispatcher(Backend.of(Settings())).run()

@@ -12,9 +12,8 @@ from socket import socket
 from retinaq.services.stack import processes
 from retinaq.services.stack.data_dir import DataDir, Running, kept_secret, try_lock, write_private
 from retinaq.services.stack.servers import LOOPBACK, await_servers, local_servers
-from retinaq.services.stack.supervisor import stop_on_signals
+from retinaq.services.stack.supervisor import Supervisor, stop_on_signals
 from retinaq.services.stack.tls import CampNetwork
-from retinaq.shared.backend import Backend
 from retinaq.shared.domain import Stage
 from retinaq.shared.logs import configure_logs
 from retinaq.shared.settings import Settings
@@ -40,22 +39,22 @@ def run_stack(
         fronts: list[tuple[socket, tuple[Path, ...]]] = [(listener, ())]
         if network:
             fronts.append((held.enter_context(processes.listen(network.host, network.port)), network.files(folder)))
-        supervisor, backend = held.enter_context(local_servers(settings))
+        own_broker = not settings.redis_url
+        supervisor, settings = held.enter_context(local_servers(settings))
 
         # Workers start first, since they take longest, and touch the database only once they are sent a job.
         if settings.split_stages:
             for stage in Stage:
-                supervisor.start(*processes.workers(backend.settings.replace(workers=1), [stage]))
+                supervisor.start(*processes.workers(settings.replace(workers=1), [stage]))
         else:
-            supervisor.start(*processes.workers(backend.settings, list(Stage)))
-        _prepare_database(backend, folder, alone=not settings.redis_url)
-        supervisor.start(*(processes.web(backend.settings, *front, spool=folder.scratch) for front in fronts))
-        supervisor.start(processes.dispatcher(backend.settings))
-        await_servers(supervisor, backend)
+            supervisor.start(*processes.workers(settings, list(Stage)))
+        _prepare(supervisor, settings, own_broker)
+        supervisor.start(*(processes.web(settings, *front, spool=folder.scratch) for front in fronts))
+        supervisor.start(processes.dispatcher(settings))
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         supervisor.await_start(lambda: _silent_parts(listener.getsockname()[1]))
 
-        held.enter_context(folder.publish(Running(os.getpid(), url, transient, backend.settings.plain())))
+        held.enter_context(folder.publish(Running(os.getpid(), url, transient, settings.plain())))
         on_ready(url)
         while not (transient and try_lock(clients)):
             supervisor.tend()
@@ -64,20 +63,25 @@ def run_stack(
             time.sleep(0.2)
 
 
-def _prepare_database(backend: Backend, folder: DataDir, *, alone: bool) -> None:
+def _prepare(supervisor: Supervisor, settings: Settings, own_broker: bool) -> None:
+    """Make the tables, the administrator and the bucket."""
     # Imported here, while the workers are already loading.
     from retinaq.services.access.bootstrap import ensure_administrator, is_revoked
+    from retinaq.shared.backend import Backend
     from retinaq.shared.database.schema import migrate
     from retinaq.shared.jobs.leases import release_all
 
-    migrate(backend.database)
-    with backend.database.write() as connection:
-        if is_revoked(connection, kept_secret(folder.admin_token)):
-            folder.admin_token.unlink()
-        if password := ensure_administrator(connection, kept_secret(folder.admin_token)):
-            write_private(folder.admin_password, password)
-        if alone:
-            release_all(connection)
+    folder = DataDir(settings.data_dir)
+    with closing(Backend.of(settings)) as backend:
+        migrate(backend.database)
+        with backend.database.write() as connection:
+            if is_revoked(connection, kept_secret(folder.admin_token)):
+                folder.admin_token.unlink()
+            if password := ensure_administrator(connection, kept_secret(folder.admin_token)):
+                write_private(folder.admin_password, password)
+            if own_broker:  # then every worker is ours, and none holds a job
+                release_all(connection)
+        await_servers(supervisor, backend)
 
 
 def _silent_parts(port: int) -> str | None:

@@ -11,7 +11,6 @@ from retinaq.shared.domain import Stage
 from retinaq.shared.errors import OperatorError
 from retinaq.shared.settings import Settings
 
-WORKER_MODULE = "retinaq.workers.tasks.worker"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 # glibc would hand each freed picture back to the kernel, and fault its pages in again for the next photograph.
 _KEEP_MEMORY = {
@@ -25,16 +24,20 @@ def python_module(name: str, *arguments: str | Path) -> list[str | Path]:
     return [sys.executable, "-P", "-m", name, *arguments]  # -P: the working directory cannot shadow a module
 
 
+def _launch(*arguments: str | Path) -> list[str | Path]:
+    return python_module("retinaq.services.stack.launch", *arguments)
+
+
 def workers(settings: Settings, stages: Sequence[Stage], grace: float = 0) -> list[Program]:
     if settings.model_dir and not settings.model_dir.is_dir():
         raise OperatorError(f"There is no model folder at {settings.model_dir}.")
     environment = settings.environment() | _ONE_THREAD | _KEEP_MEMORY | {"C_FORCE_ROOT": "1"}
-    worker = Program("worker", python_module(WORKER_MODULE, *stages), environment, pulses=True, grace=grace)
-    return [worker] * settings.workers
+    command = _launch("worker", "retinaq.workers.tasks.worker", *stages)
+    return [Program("worker", command, environment, pulses=True, grace=grace)] * settings.workers
 
 
 def dispatcher(settings: Settings) -> Program:
-    command = python_module("retinaq.services.stack.dispatcher")
+    command = _launch("dispatcher", "retinaq.services.stack.dispatcher")
     return Program("dispatcher", command, settings.environment(), pulses=True)
 
 
@@ -42,7 +45,7 @@ def web(
     settings: Settings, listener: socket.socket, tls: Sequence[Path] = (), spool: Path | None = None, grace: float = 0
 ) -> Program:
     """`tls` is a certificate and its key. Uploads wait in `spool` on their way to the store."""
-    command = python_module("retinaq.services.web.server", str(listener.fileno()), *tls)
+    command = _launch("web", "retinaq.services.web.server", str(listener.fileno()), *tls)
     environment = settings.replace(https=bool(tls) or None).environment() | _ONE_THREAD
     if spool:
         environment["TMPDIR"] = str(spool)

@@ -2,39 +2,39 @@
 
 import socket
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-
-from sqlalchemy import URL
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+from urllib.parse import quote
 
 from retinaq.services.stack.data_dir import DataDir, write_private
 from retinaq.services.stack.programs import find_program
 from retinaq.services.stack.supervisor import Program, Supervisor
-from retinaq.shared.backend import Backend
 from retinaq.shared.errors import Outage
 from retinaq.shared.settings import Settings
+
+if TYPE_CHECKING:
+    from retinaq.shared.backend import Backend
 
 LOOPBACK = "127.0.0.1"
 
 
 @contextmanager
-def local_servers(settings: Settings) -> Iterator[tuple[Supervisor, Backend]]:
-    """Start them, in a directory that the caller owns. They may not answer yet: see `await_servers`."""
+def local_servers(settings: Settings) -> Iterator[tuple[Supervisor, Settings]]:
+    """Start them, in a directory that the caller owns, and give the settings that reach them. See `await_servers`."""
     folder = DataDir(settings.data_dir)
     with Supervisor(folder.log, folder.scratch) as supervisor:
         if not settings.secret_key:
             settings = settings.replace(secret_key=folder.secret("session"))
         if not settings.database_url:
-            address = URL.create("sqlite", database=str(folder.database))
-            settings = settings.replace(database_url=address.render_as_string())
+            settings = settings.replace(database_url=f"sqlite:///{quote(str(folder.database))}")
         if not settings.s3_url:
             settings = _start_minio(supervisor, folder, settings)
         if not settings.redis_url:
             settings = _start_redis(supervisor, folder, settings)
-        with closing(Backend.of(settings)) as backend:
-            yield supervisor, backend
+        yield supervisor, settings
 
 
-def await_servers(supervisor: Supervisor, backend: Backend) -> None:
+def await_servers(supervisor: Supervisor, backend: "Backend") -> None:
     """Wait for the broker and the store, and make the bucket."""
 
     def trouble() -> str | None:
@@ -77,6 +77,8 @@ def _start_minio(supervisor: Supervisor, folder: DataDir, settings: Settings) ->
         "MINIO_SCANNER_SPEED": "slowest",
         "MINIO_API_DELETE_CLEANUP_INTERVAL": "30s",
         "MINIO_API_REQUESTS_MAX": "256",
+        "MINIO_STORAGE_CLASS_INLINE_BLOCK": "1MiB",  # an object up to this size is one file, not two and a folder
+        "GOMAXPROCS": str(1 + settings.workers // 4),  # more threads would only spin
     }
     options = ["--quiet", "--anonymous", "--json", "--no-compat"]  # the last spares an MD5 of every object
     certificates = folder.scratch / "minio"  # or it would read and write ~/.minio

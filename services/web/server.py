@@ -1,10 +1,9 @@
-"""Gunicorn on a socket that the supervisor holds: `python -m retinaq.services.web.server FD [CERTIFICATE KEY]`.
+"""Gunicorn on a socket that the supervisor holds.
 
 The socket outlives this process, so a client waits through a restart and is not refused.
 """
 
 import logging
-import sys
 from typing import Any
 
 from flask import Flask
@@ -13,7 +12,6 @@ from gunicorn.glogging import Logger
 
 from retinaq.services.web.app import create_app
 from retinaq.shared.backend import Backend
-from retinaq.shared.logs import configure_logs
 from retinaq.shared.settings import Settings
 
 
@@ -46,7 +44,6 @@ class _Server(BaseApplication):
 
 
 def main(descriptor: str, certificate: str | None = None, key: str | None = None) -> None:
-    configure_logs("web")
     settings = Settings()
     options: dict[str, object] = {
         "bind": f"fd://{descriptor}",
@@ -62,7 +59,3 @@ def main(descriptor: str, certificate: str | None = None, key: str | None = None
         "control_socket_disable": True,
     }
     _Server(settings, options).run()
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

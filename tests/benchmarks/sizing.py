@@ -54,7 +54,7 @@ def main(folder: Path, photographs: int = 400):
         servers.postgresql() as (database, _),
         up(Path(data), database_url=database.new_database()) as stack,
     ):
-        grade(stack, originals, 8)
+        grade(stack, originals, 40)
         before = totals(stack, database)
         grade(stack, originals, photographs)
         after = totals(stack, database)
@@ -72,7 +72,7 @@ def main(folder: Path, photographs: int = 400):
     row(*["---"] * 3)
     row("Photographs a second, at the peak", *(f"{peak:.2f}" for peak in peaks))
     for part in ("workers", "web", "minio", *SINGLE):
-        row(f"Cores busy at the peak: {part}", *(f"{peak * seconds[part]:.2g}" for peak in peaks))
+        row(f"Share of one core at the peak: {part}", *(f"{peak * seconds[part]:.2%}" for peak in peaks))
     for name, size in stored.items():
         row(f"{name}, GB a year", *(f"{year * size / 1e9:,.1f}" for year in YEARS))
     first = max(SINGLE, key=seconds.get)

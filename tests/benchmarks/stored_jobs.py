@@ -20,6 +20,7 @@ from retinaq.services.operations.status import backlog
 from retinaq.services.stack.data_dir import DataDir
 from retinaq.services.stack.servers import local_servers
 from retinaq.services.web.app import create_app
+from retinaq.shared.backend import Backend
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import SUMMARY_FIELDS, results
@@ -84,7 +85,8 @@ def main(most: int = 1_000_000, postgresql: bool = False):
         folder = DataDir(Path(held.enter_context(tempfile.TemporaryDirectory())))
         held.enter_context(folder.own())
         url = held.enter_context(servers.postgresql())[0].new_database() if postgresql else None
-        _, backend = held.enter_context(local_servers(Settings.load(data_dir=folder.root, database_url=url)))
+        _, settings = held.enter_context(local_servers(Settings.load(data_dir=folder.root, database_url=url)))
+        backend = Backend.of(settings)
         migrate(backend.database)
         timed, chance = calls(backend), random.Random(0)
         print(f"{'ms at':>10}", *(f"{name:>15}" for name in timed))

@@ -1,10 +1,9 @@
-"""One worker process: `python -m retinaq.workers.tasks.worker STAGE...`.
+"""One worker process.
 
 It uses Celery's solo pool, and the supervisor runs one for each core. Nothing forks, so no model runtime inherits
 another process's threads, and no go-between process relays the messages.
 """
 
-import sys
 from collections.abc import Sequence
 
 from celery import signals
@@ -12,10 +11,9 @@ from celery import signals
 from retinaq.shared.backend import Backend
 from retinaq.shared.broker import TASK, queue_name
 from retinaq.shared.domain import Stage
-from retinaq.shared.errors import OperatorError
 from retinaq.shared.jobs.ticket import Ticket
-from retinaq.shared.logs import configure_logs
 from retinaq.shared.settings import Settings
+from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.tasks.runner import Runner, RunStage
 from retinaq.workers.tasks.watchdog import Watchdog
 
@@ -29,7 +27,7 @@ def serve(settings: Settings, stages: Sequence[Stage], run_stage: RunStage) -> N
         runner.run(Ticket(job_id, attempt, Stage(stage)))
 
     app.task(task, name=TASK)
-    signals.setup_logging.connect(lambda **_: configure_logs("worker"), weak=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves our logs as they are
     Watchdog(backend, stages, runner).start()
     app.Worker(
         pool="solo",
@@ -43,19 +41,9 @@ def serve(settings: Settings, stages: Sequence[Stage], run_stage: RunStage) -> N
     ).start()
 
 
-def main() -> None:
-    from retinaq.workers.pipeline import Pipeline
-
-    settings = Settings()
-    stages = [Stage(name) for name in sys.argv[1:]]
+def main(*stage_names: str) -> None:
+    settings, stages = Settings(), [Stage(name) for name in stage_names]
     pipeline = Pipeline(settings.model_dir)
     pipeline.models.check()
     pipeline.warm_up(stages)
     serve(settings, stages, pipeline.run)
-
-
-if __name__ == "__main__":
-    try:
-        main()
-    except OperatorError as error:
-        sys.exit(str(error))
