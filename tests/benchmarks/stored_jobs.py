@@ -6,29 +6,21 @@ a backlog of 2,000. Calls go through the Flask application, without a socket. Ea
 
 import random
 import statistics
-import tempfile
 import timeit
-from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import typer
 from sqlalchemy import insert, text
 
 from retinaq.services.access.bootstrap import ensure_administrator
 from retinaq.services.operations.status import backlog
-from retinaq.services.stack.data_dir import DataDir
-from retinaq.services.stack.servers import local_servers
 from retinaq.services.web.app import create_app
-from retinaq.shared.backend import Backend
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import SUMMARY_FIELDS, results
-from retinaq.shared.database.schema import migrate
 from retinaq.shared.domain import Laterality, Stage, Status, Tier
 from retinaq.shared.jobs import leases
-from retinaq.shared.settings import Settings
-from tests import servers
+from tests.benchmarks.empty_backend import empty_backend
 from tests.jobs import HEALTHY, LEASE, new_batch, write
 
 BATCH = 2000
@@ -81,13 +73,7 @@ def calls(backend):
 
 
 def main(most: int = 1_000_000, postgresql: bool = False):
-    with ExitStack() as held:
-        folder = DataDir(Path(held.enter_context(tempfile.TemporaryDirectory())))
-        held.enter_context(folder.own())
-        url = held.enter_context(servers.postgresql())[0].new_database() if postgresql else None
-        _, settings = held.enter_context(local_servers(Settings.load(data_dir=folder.root, database_url=url)))
-        backend = Backend.of(settings)
-        migrate(backend.database)
+    with empty_backend(postgresql) as backend:
         timed, chance = calls(backend), random.Random(0)
         print(f"{'ms at':>10}", *(f"{name:>15}" for name in timed))
         for number in range(most // BATCH):
