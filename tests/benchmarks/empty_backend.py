@@ -1,11 +1,12 @@
 """A backend with the schema and no rows, for benchmarks that fill the tables themselves."""
 
 import tempfile
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from retinaq.services.stack.data_dir import DataDir
 from retinaq.services.stack.servers import local_servers
+from retinaq.shared.backend import Backend
 from retinaq.shared.database.schema import migrate
 from retinaq.shared.settings import Settings
 from tests import servers
@@ -17,6 +18,7 @@ def empty_backend(postgresql):
         folder = DataDir(Path(held.enter_context(tempfile.TemporaryDirectory())))
         held.enter_context(folder.own())
         url = held.enter_context(servers.postgresql())[0].new_database() if postgresql else None
-        _, backend = held.enter_context(local_servers(Settings.load(data_dir=folder.root, database_url=url)))
+        _, settings = held.enter_context(local_servers(Settings.load(data_dir=folder.root, database_url=url)))
+        backend = held.enter_context(closing(Backend.of(settings)))
         migrate(backend.database)
         yield backend

@@ -28,24 +28,25 @@ def screen_demo(client, folder):
     answered(client, "POST", "/users", json=reader | {"password": PASSWORD})
 
 
-def save(page, name, height=None):
+def save(page, name, part=None):
     page.wait_for_load_state("networkidle")
-    picture = Image.open(io.BytesIO(page.screenshot(full_page=True)))
-    picture.crop((0, 0, picture.width, height or picture.height)).save(IMAGES / f"{name}.webp", quality=82, method=6)
+    png = (page.locator(part) if part else page).screenshot()
+    Image.open(io.BytesIO(png)).save(IMAGES / f"{name}.webp", quality=82, method=6)
     print(IMAGES / f"{name}.webp")
 
 
 def photograph_pages(page):
     page.goto("/")
     fill_sign_in(page, "demo", PASSWORD)
-    save(page, "worklist", 640)
+    page.set_viewport_size(LAPTOP | {"height": 640})
+    save(page, "worklist")
+    page.set_viewport_size(LAPTOP)
     open_next(page)
     case = page.url
-    save(page, "case", LAPTOP["height"])
+    save(page, "case")
     page.goto(f"{case}/letter")
-    page.set_viewport_size({"width": 900, "height": 900})
-    page.emulate_media(media="print")
-    save(page, "letter")
+    page.set_viewport_size(LAPTOP | {"height": 1400})
+    save(page, "letter", "article")
 
 
 def main():

@@ -12,6 +12,12 @@ async function load(url) {
   return image;
 }
 
+/** The centre and size of the part of the frame that the photograph covers: many cameras clip the field's top and foot. */
+function fieldOf({ left, top, side, width, height }) {
+  const [x0, x1, y0, y1] = [Math.max(0, left), Math.min(width, left + side), Math.max(0, top), Math.min(height, top + side)];
+  return { x: (x0 + x1) / 2, y: (y0 + y1) / 2, width: x1 - x0, height: y1 - y0 };
+}
+
 export class Viewer {
   #pointers = new Map();
   #drawing = false;
@@ -65,11 +71,13 @@ export class Viewer {
 
   panBy(x, y) {
     if (!this.centre) return;
-    const { left, top, side } = this.photograph.frame;
+    const field = fieldOf(this.photograph.frame);
     const scale = this.#scale();
-    const slack = (side / 2) * (1 - 1 / this.zoom);
-    const keep = (value, middle) => Math.min(middle + slack, Math.max(middle - slack, value));
-    this.centre = { x: keep(this.centre.x - x / scale, left + side / 2), y: keep(this.centre.y - y / scale, top + side / 2) };
+    const keep = (value, middle, size) => {
+      const slack = (size / 2) * (1 - 1 / this.zoom);
+      return Math.min(middle + slack, Math.max(middle - slack, value));
+    };
+    this.centre = { x: keep(this.centre.x - x / scale, field.x, field.width), y: keep(this.centre.y - y / scale, field.y, field.height) };
     this.draw();
   }
 
@@ -101,7 +109,8 @@ export class Viewer {
   }
 
   #scale() {
-    return (this.zoom * Math.min(this.canvas.clientWidth, this.canvas.clientHeight)) / this.photograph.frame.side;
+    const { width, height } = fieldOf(this.photograph.frame);
+    return this.zoom * Math.min(this.canvas.clientWidth / width, this.canvas.clientHeight / height);
   }
 
   #paint() {
@@ -115,7 +124,7 @@ export class Viewer {
     }
     const square = [frame.left, frame.top, frame.side, frame.side];
     const whole = [0, 0, frame.width, frame.height];
-    this.centre ??= { x: frame.left + frame.side / 2, y: frame.top + frame.side / 2 };
+    this.centre ??= fieldOf(frame);
     const scale = this.#scale() * devicePixelRatio;
     const wantsDetail = !small || this.zoom > 1 || scale * frame.side > small.naturalWidth;
     if (wantsDetail) this.#loadOriginal(photograph);
