@@ -22,7 +22,7 @@ def backlog(connection: Connection) -> Backlog:
         return connection.execute(select(func.count()).where(jobs.c.status == status)).scalar_one()
 
     by_stage = select(jobs.c.stage, func.count()).where(jobs.c.status == Status.RUNNING).group_by(jobs.c.stage)
-    running = dict.fromkeys(Stage, 0) | dict(connection.execute(by_stage).tuples().all())
+    running = dict.fromkeys(Stage, 0) | dict(connection.execute(by_stage).all())
     unfinished = jobs.c.status.in_([Status.QUEUED, Status.RUNNING])
     oldest = connection.scalar(select(func.min(jobs.c.created_at)).where(unfinished, jobs.c.result_id.is_(None)))
     age = (now() - oldest).total_seconds() if oldest else 0
