@@ -12,8 +12,8 @@ def main(photographs: int = 1000, seed: int = 0, sqlite: bool = False):
     faults = [fault for fault in FAULTS if not (sqlite and fault == "postgresql")]
     with tempfile.TemporaryDirectory() as folder:
         report = fault_run(Path(folder), photographs, faults, postgresql=not sqlite, seed=seed)
-    for fault, seconds in report.recovery:
-        print(f"{fault:12} recovered in {seconds:4.1f} s")
+    for fault, caught, seconds in report.recovery:
+        print(f"{fault:12} caught {caught} jobs, and recovered in {seconds:4.1f} s")
     print(
         f"{photographs} photographs: {report.lost} lost, {report.duplicated} duplicated, {report.failed} failed, "
         f"{report.changed} unlike the calm run, which had {report.distinct} distinct results"

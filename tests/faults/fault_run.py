@@ -35,7 +35,7 @@ class Report:
     failed: int
     changed: int  # results that differ in any way from the calm run's
     distinct: int  # different results in the calm run
-    recovery: list  # each fault, and the seconds until the stack was ready and every job caught by it had ended
+    recovery: list  # each fault, how many running jobs it caught, and the seconds until all was well again
 
 
 class _Target:
@@ -99,24 +99,25 @@ def fault_run(folder, count, faults, *, postgresql, seed=0, **settings):
         for turn, fault in enumerate(chance.sample(faults, len(faults))):
             share = dict(list(files.items())[turn :: len(faults)])
             sending = uploader.submit(upload, client, stormy, share, 2)
-            _await_work(target, stormy, len(accepted) + chance.randrange(len(share) // 3 + 1))
+            _await_work(target, stormy, sending, len(accepted) + chance.randrange(len(share) // 3 + 1))
             caught, struck = [job.id for job in target.rows(jobs, jobs.c.status == Status.RUNNING)], time.monotonic()
             target.strike(fault)
             _await_recovery(target, client, caught, sending)
-            recovery.append((fault, time.monotonic() - struck))
+            recovery.append((fault, len(caught), time.monotonic() - struck))
             accepted |= sending.result()
             await_batch(client, stormy)
         assert check(target.stack.backend, deep=True).faults == []
         return _compare(target, calm, stormy, files, accepted, recovery)
 
 
-def _await_work(target, batch, finished):
-    """Until this many have ended, and a worker holds another."""
+def _await_work(target, batch, sending, finished):
+    """Until this many have ended and a worker holds another, or until none is left to hold."""
 
     def busy():
-        held = target.rows(jobs, jobs.c.batch_id == batch)
+        sent, held = sending.done(), target.rows(jobs, jobs.c.batch_id == batch)
         ended = sum(job.status in OUTCOMES for job in held)
-        return ended >= finished and any(job.status is Status.RUNNING and job.claimed for job in held)
+        in_hand = any(job.status is Status.RUNNING and job.claimed for job in held)
+        return (ended >= finished and in_hand) or (sent and ended == len(held))
 
     despite_outages(busy)
 
