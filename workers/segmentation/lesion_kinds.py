@@ -47,6 +47,7 @@ def thresholded_lesions(contrast: Array, prominent: Prominence) -> Arrays:
 def _measure(regions: Array, prominent: Array) -> tuple[Array, Array, Array]:
     count, labels = cv2.connectedComponents(regions.astype(np.uint8))
     inside = labels > 0
+    owners = labels[inside].astype(np.intp)
     peaks = np.zeros(count, np.float32)
-    np.maximum.at(peaks, labels[inside], prominent[inside])
-    return labels, np.bincount(labels[inside], minlength=count), peaks
+    np.maximum.at(peaks, owners, prominent[inside])
+    return labels, np.bincount(owners, minlength=count), peaks

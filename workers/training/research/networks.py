@@ -72,10 +72,11 @@ def train_lstm(sequences: Array, above: Array, seed: int) -> keras.Model:
     keras.utils.set_random_seed(seed)
     textures = sequences[sequences.any(axis=2)][:, SHAPE_FEATURES:]
     regions = keras.Input(sequences.shape[1:])
-    shape, texture = regions[..., :SHAPE_FEATURES], regions[..., SHAPE_FEATURES:]
+    shape, texture = regions[:, :, :SHAPE_FEATURES], regions[:, :, SHAPE_FEATURES:]
     texture = _standardiser(textures)(texture)
+    is_region = ops.sum(shape[:, :, :2], axis=-1, keepdims=True)  # dark or bright, and not padding
     # There are few eyes to learn so many texture weights from, so they start faint and are often dropped.
-    texture = layers.Dropout(0.5)(0.2 * texture * (shape[..., :1] + shape[..., 1:2]))
+    texture = layers.Dropout(0.5)(0.2 * texture * is_region)
     model = keras.Model(regions, layers.Dense(4)(tied_lstm(12)(ops.concatenate([2 * shape, texture], axis=-1))))
     _fit(model, keras.losses.BinaryCrossentropy(from_logits=True), sequences, above, epochs=25, rate=0.01)
     return model
@@ -85,7 +86,7 @@ def train_c3d(stacks: Array, above: Array, seed: int) -> keras.Model:
     """Taught the grade, and then cut off at its dense layer, whose units are the features."""
     keras.utils.set_random_seed(seed)
     stack = keras.Input(stacks.shape[1:])
-    volume = layers.Conv3D(8, 3, padding="same", activation="relu")(stack[..., None])
+    volume = layers.Conv3D(8, 3, padding="same", activation="relu")(ops.expand_dims(stack, -1))
     volume = layers.Conv3D(8, 3, padding="same", activation="relu")(layers.MaxPooling3D((1, 2, 2))(volume))
     volume = layers.MaxPooling3D((1, 2, 2))(volume)
     features = layers.Dense(32, "tanh")(layers.Flatten()(ops.mean(volume, axis=(2, 3))))
