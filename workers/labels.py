@@ -101,8 +101,13 @@ _LABELS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("disc_x", "disc_y", "fovea_x", "fovea_y"), _pixels),
     **dict.fromkeys(_MASKS, str),
 }
-_READERS = _LABELS | {"eye": parse_eye, "fold": partial(_whole, 4), "split": str.lower}
-_READERS |= dict.fromkeys(("file", "group", "patient", "source"), str)
+_READERS: dict[str, Callable[[str], Any]] = {
+    **_LABELS,
+    **dict.fromkeys(("file", "group", "patient", "source"), str),
+    "eye": parse_eye,
+    "fold": partial(_whole, 4),
+    "split": str.lower,
+}
 _UNKNOWN = ("", "na", "n/a", "#n/a", "nan", "null", "-")
 
 

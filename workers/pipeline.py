@@ -61,7 +61,7 @@ class Pipeline:
         self, original: bytes, method: Method = Method.DEFAULT, keep_masks: bool = False, last: Stage = Stage.GRADING
     ) -> StageOutput:
         """The stages in turn, in this process, with all their pictures."""
-        data, pictures = original, {}
+        data, pictures = original, dict[str, bytes]()
         for stage in Stage:
             output = self.run(stage, method, data, keep_masks)
             pictures |= output.pictures
@@ -113,12 +113,9 @@ class Pipeline:
         return StageOutput(pack(arrays), pictures)
 
     def _segment(self, method: Method, arrays: Arrays, keep_masks: bool) -> StageOutput:
-        colour = arrays.pop("colour")
         outline = arrays.pop("outline")
-        arrays["maps"], arrays["verdicts"] = self.models.survey(
-            np.dstack([colour, normalise(colour, outline_mask(outline, SURVEY_SIDE))])
-        )
-        anatomy = _anatomy(arrays)
+        anatomy = Anatomy.seen_by(self.models.survey, arrays.pop("colour"), outline)
+        arrays["maps"], arrays["verdicts"] = anatomy.maps, anatomy.verdicts
         disc = anatomy.disc(FIELD_SIDE)
         (maps,) = self.models.detail(cv2.cvtColor(arrays["enhanced"], cv2.COLOR_BGR2BGRA))
         arrays["enhanced"] = resized(arrays["enhanced"], GRADER_SIDE)
@@ -154,10 +151,8 @@ class Pipeline:
         return Evidence(linear(self.models.head, described["embedding"]), described["lesions"], described["macula"])
 
     def _grade(self, method: Method, arrays: Arrays) -> Assessment:
-        calibration = self.models.calibration
-        verdict = judge(
-            Exposure(*arrays["exposure"]), arrays["verdicts"], float(arrays["vessel_share"]), calibration.poor
-        )
+        calibration, anatomy = self.models.calibration, _anatomy(arrays)
+        verdict = judge(Exposure(*arrays["exposure"]), anatomy, float(arrays["vessel_share"]), calibration.poor)
         frame = Frame.model_validate_json(arrays["frame"].tobytes())
         found = {
             "status": verdict.status,
@@ -166,7 +161,7 @@ class Pipeline:
             "model": self._version(method),
             "frame": frame,
         }
-        landmarks = _anatomy(arrays).landmarks
+        landmarks = anatomy.landmarks
         if verdict.status is not Status.REJECTED:
             found |= _in_original("disc", landmarks.disc, frame)
         if not verdict.shows_retina:

@@ -49,7 +49,7 @@ def train(
 
     if sum([fine_tune, recalibrate, bool(part), method is not Method.DEFAULT]) > 1:
         raise OperatorError("Give only one of --fine-tune, --recalibrate, --part and --method.")
-    if not recalibrate and not find_spec("torch"):
+    if not recalibrate and not find_spec("torch" if method is Method.DEFAULT else "keras"):
         raise OperatorError('Training needs more libraries. In a clone of retinaq, run: pip install ".[train]"')
     models = ModelFolder(start)
     models.check()

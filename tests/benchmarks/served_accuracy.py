@@ -1,4 +1,4 @@
-"""The referable AUC in the results.csv that `retinaq screen` writes: `python -m tests.benchmarks.served_accuracy TABLE...`"""
+"""The referable AUC in what `retinaq screen` writes: `python -m tests.benchmarks.served_accuracy TABLE...`"""
 
 import csv
 import shutil

@@ -103,7 +103,8 @@ def _add_share(figures: Figures, name: str, outcomes: Sequence[bool] | Array) ->
     """With Wilson's interval, which stays honest when every outcome is the same."""
     if len(outcomes):
         test = binomtest(int(np.sum(outcomes)), len(outcomes))
-        figures[name] = Figure(test.statistic, *map(float, test.proportion_ci(method="wilson")), len(outcomes))
+        low, high = test.proportion_ci(method="wilson")
+        figures[name] = Figure(test.statistic, float(low), float(high), len(outcomes))
 
 
 def _is_referable(trial: Trial) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from retinaq.shared.assessment import LesionLoad, Quadrants
 from retinaq.shared.domain import Laterality
 from retinaq.workers.arrays import Array
-from retinaq.workers.segmentation.layers import THRESHOLD
+from retinaq.workers.segmentation.layers import THRESHOLD, present
 from retinaq.workers.segmentation.survey import Landmarks
 
 _SMALLEST = 3  # pixels of a 1024-pixel field
@@ -29,7 +29,7 @@ def find_spots(probability: Array, landmarks: Landmarks) -> Spots:
     places = np.flatnonzero(probability >= THRESHOLD)
     if not places.size:
         return Spots(np.zeros((0, 2)), np.zeros(0), np.zeros(0), np.zeros(0))
-    parts = cv2.connectedComponents(np.asarray(probability >= THRESHOLD).view(np.uint8))[1].ravel()[places] - 1
+    parts: Array = cv2.connectedComponents(present(probability))[1].ravel()[places] - 1
     y, x = (np.array(np.divmod(places, side)) + 0.5) / side
     sizes = np.bincount(parts)
     centres = np.column_stack([np.bincount(parts, x), np.bincount(parts, y)]) / sizes[:, None]

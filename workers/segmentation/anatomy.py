@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import cv2
 import numpy as np
 
 from retinaq.workers.arrays import Array
-from retinaq.workers.segmentation.survey import Landmarks, disc_region, find_landmarks
+from retinaq.workers.networks import Network
+from retinaq.workers.segmentation.survey import Landmarks, disc_region, find_landmarks, survey_input
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,10 @@ class Anatomy:
 
     maps: Array  # logits of disc, cup and fovea
     verdicts: Array
+
+    @classmethod
+    def seen_by(cls, survey: Network, pixels: Array, outline: Array) -> Self:
+        return cls(*survey(survey_input(pixels, outline)))
 
     @cached_property
     def landmarks(self) -> Landmarks:

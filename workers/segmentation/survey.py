@@ -7,7 +7,9 @@ import cv2
 import numpy as np
 
 from retinaq.shared.domain import Laterality
-from retinaq.workers.arrays import Array
+from retinaq.workers.arrays import Array, resized
+from retinaq.workers.enhancement.field_of_view import outline_mask
+from retinaq.workers.enhancement.illumination import normalise
 
 SURVEY_SIDE = 320
 Point = tuple[float, float]
@@ -51,6 +53,12 @@ class Landmarks:
             return False
         across, down = np.abs(np.subtract(self.disc, self.fovea))
         return bool(1.7 < np.hypot(across, down) / self.disc_diameter < 3.8 and down < 0.5 * across)
+
+
+def survey_input(pixels: Array, outline: Array) -> Array:
+    """A field's colours, which show its flaws, and its enhanced form, as six channels."""
+    colour = resized(pixels, SURVEY_SIDE)
+    return np.dstack([colour, normalise(colour, outline_mask(outline, SURVEY_SIDE))])
 
 
 def find_landmarks(maps: Array, verdicts: Array) -> Landmarks:

@@ -50,7 +50,7 @@ class Detail(Network):
             Merge(coarse, fine) for coarse, fine in zip(_WIDTHS[:0:-1], _WIDTHS[-2::-1], strict=True)
         )
         self.head = nn.Conv2d(2 * _WIDTHS[0], 4 * len(DETAIL_LAYERS), 1)
-        nn.init.constant_(self.head.bias, -4.5)  # type: ignore[arg-type]
+        nn.init.constant_(self.head.bias, -4.5)
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.logits(centred(pictures))

@@ -110,7 +110,7 @@ def _transplant(donor: Array, masks: dict[str, Array], host: Array, strength: fl
     """Add to `host` what the donor's lesions add to the retina around them."""
     lesions = cv2.dilate(np.maximum.reduce(list(masks.values())), np.ones((3, 3), np.uint8)).astype(np.float32) / 255
     around = resized(1 - lesions, 48) + 1e-3
-    background = cv2.blur(resized(donor, 48) * around[..., None], (9, 9)) / cv2.blur(around, (9, 9))[..., None]
+    background: Array = cv2.blur(resized(donor, 48) * around[..., None], (9, 9)) / cv2.blur(around, (9, 9))[..., None]
     difference = donor - cv2.resize(background, (PATCH, PATCH))
     share = cv2.merge([cv2.GaussianBlur(lesions, (5, 5), 1) * strength] * 3)
     return cv2.add(host, difference * share, dtype=cv2.CV_8U)

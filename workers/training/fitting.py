@@ -59,7 +59,7 @@ def fit(
 
     A step's examples depend on the seed and the step alone, so an interrupted run ends as an unbroken one does.
     """
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last).train()
     learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
     groups = [
         {"params": [p for p in learned if p.ndim > 1], "weight_decay": 0.05},

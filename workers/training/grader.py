@@ -100,7 +100,7 @@ class GraderExamples:
         chances = np.array([kinds[row.source, kind(row)] ** -0.45 * (0.4 if row.grade is None else 1) for row in rows])
         sources = np.array([row.source for row in rows])
         for source in set(sources):
-            members = np.flatnonzero(sources == source)
+            members = np.flatnonzero(sources == source).tolist()
             sharp = self.cache.field(rows[members[0]], GRADER_SIDE).frame.side >= SHARP_ENOUGH
             grades = len({rows[member].grade for member in members} - {None})
             share = len(members) ** 0.5 * (1 if sharp else 0.4) * max(grades, 1)

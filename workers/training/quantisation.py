@@ -14,7 +14,7 @@ from retinaq.workers.arrays import Array
 _LOGIT_RANGE = 8  # beyond it, an 8-bit probability is 0 or 255
 
 
-class _Pictures(quantization.CalibrationDataReader):  # type: ignore[misc]
+class _Pictures(quantization.CalibrationDataReader):
     def __init__(self, pictures: Iterable[Array]) -> None:
         self._pictures = iter(pictures)
 

@@ -8,11 +8,9 @@ import torch
 from pydantic import TypeAdapter
 from torch import Tensor, nn
 
-from retinaq.workers.arrays import resized
-from retinaq.workers.enhancement.illumination import normalise
 from retinaq.workers.grading.outputs import GRADER_SIDE
 from retinaq.workers.labels import Labelled
-from retinaq.workers.segmentation.survey import FLAWS, SURVEY_SIDE, Landmarks, find_landmarks
+from retinaq.workers.segmentation.survey import FLAWS, Landmarks, find_landmarks, survey_input
 from retinaq.workers.training.detail import Merge, convolution, dice_loss
 from retinaq.workers.training.field_cache import FieldCache
 from retinaq.workers.training.fitting import Network, Schedule, centred, fit, weighted_cross_entropy
@@ -35,7 +33,7 @@ class Survey(Network):
         self.maps = nn.Conv2d(32, 3 * 4, 3, padding=1)
         self.widen = convolution(CHANNELS[4], 256, 1)
         self.verdicts = nn.Linear(256, FLAWS.stop)
-        nn.init.constant_(self.maps.bias, -4)  # type: ignore[arg-type]
+        nn.init.constant_(self.maps.bias, -4)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         _, *finer, coarsest = self.encoder(centred(pictures))
@@ -71,10 +69,8 @@ def label_landmarks(network: Survey, rows: Sequence[Labelled], cache: FieldCache
     kept = {}
     for row in rows:
         field = cache.field(row, GRADER_SIDE)
-        pixels = resized(field.pixels, SURVEY_SIDE)
-        picture = np.dstack([pixels, normalise(pixels, field.mask(SURVEY_SIDE))])
         with torch.inference_mode():
-            maps, verdicts = network(torch.from_numpy(picture[None]))
+            maps, verdicts = network(torch.from_numpy(survey_input(field.pixels, field.outline)[None]))
         found = find_landmarks(maps[0].numpy(), np.ones(len(verdicts[0])))
         if found.usual and row.eye in (None, found.eye):
             kept[str(row.path)] = found

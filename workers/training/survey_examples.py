@@ -12,10 +12,18 @@ from retinaq.shared.assessment import Frame
 from retinaq.shared.domain import Layer
 from retinaq.workers.arrays import Array, resized
 from retinaq.workers.enhancement.field_of_view import cut, find_field
-from retinaq.workers.enhancement.illumination import normalise
 from retinaq.workers.grading.outputs import GRADER_SIDE
 from retinaq.workers.labels import Labelled
-from retinaq.workers.segmentation.survey import FLAWS, FOVEA_IN_VIEW, FUNDUS, POOR, SURVEY_SIDE, Flaw, Landmarks
+from retinaq.workers.segmentation.survey import (
+    FLAWS,
+    FOVEA_IN_VIEW,
+    FUNDUS,
+    POOR,
+    SURVEY_SIDE,
+    Flaw,
+    Landmarks,
+    survey_input,
+)
 from retinaq.workers.training import augmentation, flaws, other_pictures
 from retinaq.workers.training.field_cache import FieldCache, read_mask
 from retinaq.workers.training.fitting import Example
@@ -174,7 +182,7 @@ def _example(scene: _Scene) -> Example:
     targets, weights = np.zeros((2, FLAWS.stop), np.float32)
     targets[list(verdicts)], weights[list(verdicts)] = list(verdicts.values()), 1
     return {
-        "picture": np.dstack([found.pixels, normalise(found.pixels, found.mask(SURVEY_SIDE))]),
+        "picture": survey_input(found.pixels, found.outline),
         "masks": masks,
         "mask_weights": mask_weights,
         "points": points,

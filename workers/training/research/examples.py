@@ -10,15 +10,13 @@ import numpy as np
 
 from retinaq.shared.domain import Grade, Method
 from retinaq.shared.photographs import UnreadablePhotograph
-from retinaq.workers.arrays import Array, resized
+from retinaq.workers.arrays import Array
 from retinaq.workers.enhancement.field_of_view import Field, read_field
-from retinaq.workers.enhancement.illumination import normalise
 from retinaq.workers.labels import CALIBRATION_FOLD, REPORTING_FOLD, LabelError, Labelled
 from retinaq.workers.methods import load
 from retinaq.workers.model_folder import ModelFolder
 from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.segmentation.anatomy import Anatomy
-from retinaq.workers.segmentation.survey import SURVEY_SIDE
 from retinaq.workers.training.calibrate import require_enough
 
 MOST_OF_A_SET = 400
@@ -67,8 +65,7 @@ def choose_rows(rows: Sequence[Labelled], seed: int) -> list[Labelled]:
 
 
 def anatomy_of(field: Field, models: ModelFolder) -> Anatomy:
-    colour = resized(field.pixels, SURVEY_SIDE)
-    return Anatomy(*models.survey(np.dstack([colour, normalise(colour, field.mask(SURVEY_SIDE))])))
+    return Anatomy.seen_by(models.survey, field.pixels, field.outline)
 
 
 def measure_row(method: Method, pipeline: Pipeline, row: Labelled) -> Array:
