@@ -11,6 +11,7 @@ import secrets
 import shutil
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from http import HTTPStatus
@@ -108,6 +109,12 @@ class Store:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
+
+    def empty_trash(self) -> None:
+        """MinIO keeps deleted objects for minutes of running time, which on a laptop can be weeks."""
+        for entry in self._folder.glob(".minio.sys/tmp/.trash/*") if self._folder else ():
+            with suppress(OSError):  # MinIO was quicker, or the folder is not ours to change
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
 
     def list(self, prefix: str) -> Iterator[StoredObject]:
         try:

@@ -35,6 +35,7 @@ def erase_patient(backend: Backend, patient_id: int) -> int:
             connection.execute(delete(table).where(rows))
         connection.execute(insert(audit_log).values(action="patient.erase", detail={"patient_id": patient_id}))
     backend.database.forget_old_pages()
+    backend.store.empty_trash()
     return len(photographs)
 
 

@@ -75,7 +75,6 @@ def _start_minio(supervisor: Supervisor, folder: DataDir, settings: Settings) ->
         "MINIO_UPDATE": "off",
         "MINIO_CALLHOME_ENABLE": "off",
         "MINIO_SCANNER_SPEED": "slowest",
-        "MINIO_API_DELETE_CLEANUP_INTERVAL": "30s",
         "MINIO_API_REQUESTS_MAX": "256",
         "MINIO_STORAGE_CLASS_INLINE_BLOCK": "1MiB",  # an object up to this size is one file, not two and a folder
         "GOMAXPROCS": str(1 + settings.workers // 4),  # more threads would only spin

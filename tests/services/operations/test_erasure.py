@@ -18,7 +18,7 @@ pytestmark = pytest.mark.portable
 
 def test_all_of_one_patient_goes_and_nothing_of_another(backend, camp):
     erased, other = camp
-    finish_job(backend, erased.jobs[0], pictures={"thumbnail.jpg": b"graded again"})
+    finish_job(backend, erased.jobs[0], pictures={"thumbnail.jpg": b"Asha's eye" * 200_000})
     assert erase_patient(backend, erased.id) == 2
     assert [row.id for row in rows(backend, patients)] == [other.id]
     assert [row.id for row in rows(backend, episodes)] == [row.episode_id for row in rows(backend, calls)]
@@ -26,6 +26,8 @@ def test_all_of_one_patient_goes_and_nothing_of_another(backend, camp):
     assert [row.job_id for row in rows(backend, results)] == other.jobs[:1]
     assert check(backend).objects == len(list(backend.store.list(""))) == 3
     assert rows(backend, audit_log)[-1].detail == {"patient_id": erased.id}
+    if objects := backend.settings.s3_local_dir:
+        assert not [path for path in objects.rglob("part.*") if b"Asha's eye" in path.read_bytes()]
     if backend.database.is_sqlite:
         file = Path(backend.database.engine.url.database)
         on_disk = b"".join(part.read_bytes() for part in file.parent.glob(f"{file.name}*"))
