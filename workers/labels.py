@@ -76,19 +76,19 @@ def drawn_mask(row: Labelled, name: str, frame: Frame) -> Array:
 
 def _whole(most: int, text: str) -> int:
     if not re.fullmatch(r"\d+([.,]0+)?", text) or (value := int(re.split("[.,]", text)[0])) > most:
-        raise ValueError(f"is not a whole number from 0 to {most}")
+        raise ValueError(f"write a whole number from 0 to {most}")
     return value
 
 
 def _pixels(text: str) -> float:
-    if not re.fullmatch(r"-?\d+(\.\d+|,\d{1,2})?", text):
-        raise ValueError("is not a number of pixels, such as 1429.5")
+    if not re.fullmatch(r"-?\d+(\.\d+|,\d{1,2})?([eE][+-]?\d)?", text):
+        raise ValueError("write a number of pixels, such as 1429.5")
     return float(text.replace(",", "."))
 
 
 def _truth(text: str) -> bool:
     if text.lower() not in ("true", "yes", "y", "1", "false", "no", "n", "0"):
-        raise ValueError("is neither true nor false")
+        raise ValueError("write true or false")
     return text.lower() in ("true", "yes", "y", "1")
 
 
@@ -161,7 +161,7 @@ def _parse(cells: dict[str, str], table: Path, fundus: bool) -> Labelled:
             try:
                 values[name] = _READERS[name](text)
             except ValueError as error:
-                raise ValueError(f'the {name} "{text}" {error}') from None
+                raise ValueError(f'the {name} "{text}" cannot be read: {error}') from None
 
     def existing(name: str) -> Path:
         path = table.parent / cells[name].replace("\\", "/")

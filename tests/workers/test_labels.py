@@ -43,7 +43,7 @@ def test_a_patients_eyes_share_a_fold_that_is_never_the_reporting_one(read):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("file,grade\n007_left.jpg,5", 'line 2: the grade "5" is not a whole number from 0 to 4'),
+        ("file,grade\n007_left.jpg,5", 'line 2: the grade "5" cannot be read: write a whole number from 0 to 4'),
         ("file,grade\n007_left.jpg,1.5", 'the grade "1.5"'),
         ("file,grade\n008_left.jpg,1", 'there is no file "008_left.jpg"'),
         ("file,grade\n007_left.jpg,1\n007_left.jpg,2", "line 3: 007_left.jpg is on an earlier row too"),
