@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from pydicom import uid
 from pydicom.data import get_testdata_file
+
 from retinaq.shared.domain import Laterality
 from retinaq.shared.photographs import Subject, UnreadablePhotograph, decode, read_header
-
 from tests.photograph_files import FORMATS, dicom, exif, retina, saved, sixteen_bit
 
 RGB = retina(320, 240)
