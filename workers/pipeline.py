@@ -152,7 +152,10 @@ class Pipeline:
 
     def _grade(self, method: Method, arrays: Arrays) -> Assessment:
         calibration, anatomy = self.models.calibration, _anatomy(arrays)
-        verdict = judge(Exposure(*arrays["exposure"]), anatomy, float(arrays["vessel_share"]), calibration.poor)
+        evidence = self.evidence(arrays)
+        above, cuts = evidence.grade_above(calibration), calibration.cuts
+        exposure, vessel_share = Exposure(*arrays["exposure"]), float(arrays["vessel_share"])
+        verdict = judge(exposure, anatomy, vessel_share, calibration.poor, diseased=above[1] >= cuts.grades[1])
         frame = Frame.model_validate_json(arrays["frame"].tobytes())
         found = {
             "status": verdict.status,
@@ -166,8 +169,6 @@ class Pipeline:
             found |= _in_original("disc", landmarks.disc, frame)
         if not verdict.shows_retina:
             return Assessment.model_validate(found)
-        evidence = self.evidence(arrays)
-        above, cuts = evidence.grade_above(calibration), calibration.cuts
         if own := self._own(method):
             above, cuts = exceedance(own.grade(arrays[_OWN])), own.cuts
         gradable = verdict.status is Status.GRADED

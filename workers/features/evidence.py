@@ -14,9 +14,8 @@ def _certainty(spots: Spots) -> Array:
 
 
 def lesion_evidence(spots: dict[Layer, Spots]) -> Array:
-    """For each kind, the logarithms of its count and of its area, with each spot weighed by its certainty."""
-    weighed = [(_certainty(spots[layer]), spots[layer].areas) for layer in LESIONS]
-    return np.log1p([value for certainty, areas in weighed for value in (certainty.sum(), 2e4 * certainty @ areas)])
+    """For each kind, the logarithm of its area, with each spot weighed by its certainty."""
+    return np.log1p([2e4 * _certainty(spots[layer]) @ spots[layer].areas for layer in LESIONS])
 
 
 def macular_evidence(exudates: Spots) -> Array:

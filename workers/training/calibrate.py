@@ -58,13 +58,16 @@ def _table(observations: Sequence[Observation]) -> Evidence:
     return Evidence(*map(np.array, zip(*(astuple(each.evidence) for each in observations), strict=True)))
 
 
-def _ordinal(inputs: Array, levels: Array, start: Array, weights: Array | None = None) -> Array:
-    """A logistic model for each "level above k". Where either side has too few examples, `start`'s row stays."""
+def _ordinal(inputs: Array, levels: Array, start: Array, c: float, weights: Array | None = None) -> Array:
+    """A logistic model for each "level above k". Where either side has too few examples, `start`'s row stays.
+
+    A smaller `c` holds the weights nearer zero.
+    """
     rows = start.copy()
     for level in range(len(rows)):
         above = levels > level
         if min(above.sum(), (~above).sum()) >= FEWEST_PATIENTS:
-            fitted = LogisticRegression(C=0.1, max_iter=1000).fit(inputs, above, weights)
+            fitted = LogisticRegression(C=c, max_iter=1000).fit(inputs, above, weights)
             rows[level] = np.append(fitted.coef_, fitted.intercept_)
     return rows
 
@@ -86,10 +89,12 @@ def calibrate(observations: Sequence[Observation]) -> Calibration:
     graded = _usable(observations)
     rows, evidence = [each.row for each in graded], _table(graded)
     grades = np.array([row.grade for row in rows])
-    grade_weights = _ordinal(evidence.for_grade, grades, np.eye(4, evidence.for_grade.shape[1] + 1), _evened(rows))
+    grade_weights = _ordinal(
+        evidence.for_grade, grades, np.eye(4, evidence.for_grade.shape[1] + 1), 0.02, _evened(rows)
+    )
     known = [index for index, row in enumerate(rows) if row.dme is not None]
     risks = np.array([rows[index].dme for index in known])
-    dme_weights = _ordinal(evidence.for_dme[known], risks, np.eye(2, evidence.for_dme.shape[1] + 1))
+    dme_weights = _ordinal(evidence.for_dme[known], risks, np.eye(2, evidence.for_dme.shape[1] + 1), 0.1)
     good = [each for each in observations if each.row.good]
     by_set = [
         [each.poor for each in good if each.row.source == source] for source in {each.row.source for each in good}
@@ -112,7 +117,7 @@ def recalibrate(calibration: Calibration, observations: Sequence[Observation]) -
     rows, inputs = [each.row for each in graded], _table(graded).for_grade
     grades, weights = np.array([row.grade for row in rows]), np.array(calibration.grade_weights)
     for level, logits in enumerate(linear(weights, inputs).T):
-        ((scale, shift),) = _ordinal(logits[:, None], grades - level, np.array([[1.0, 0.0]]))
+        ((scale, shift),) = _ordinal(logits[:, None], grades - level, np.array([[1.0, 0.0]]), 1.0)
         if scale <= 0:
             raise LabelError("The grades run against the model's. Check that the column `grade` holds ICDR grades.")
         weights[level] *= scale

@@ -11,7 +11,7 @@ from retinaq.workers.grading.decision import grade_of
 from retinaq.workers.labels import Labelled
 
 REFERABLE_SENSITIVITY = 0.93
-FLAGGED_SENSITIVITY = 0.98
+FLAGGED_SENSITIVITY = 0.975
 
 
 def by_patient(values: Array, rows: Sequence[Labelled]) -> Array:
