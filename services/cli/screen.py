@@ -67,7 +67,8 @@ def screen(
     if watch and not (paths and len(paths) == 1 and paths[0].is_dir()):
         raise Refusal("--watch needs one folder.")
     console = plain_console()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):  # a shell starts a background command with SIGINT ignored
+        signal.signal(stop, signal.default_int_handler)
     with ExitStack() as held:
         if not paths:
             from retinaq.services.intake.demo import write_demo
