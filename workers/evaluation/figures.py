@@ -1,7 +1,7 @@
 """The figures of an evaluation, each with a 95% interval from resampling patients.
 
-Nothing is dropped. A photograph that got no grade counts as a referral: it takes the top score in an AUC, and
-grade 2 in accuracy and kappa (grade 3 if it was flagged).
+Nothing is dropped. A photograph that got no grade counts as a referral: it takes the top score in the
+referable AUC, and grade 2 in accuracy and kappa (grade 3 if it was flagged).
 """
 
 from collections import defaultdict
@@ -39,7 +39,9 @@ def given_grade(assessment: Assessment) -> int:
 
 
 def scores(trials: Sequence[Trial], field: str) -> Array:
-    return np.array([getattr(trial.assessment, field) if trial.graded else 1.0 for trial in trials])
+    """`p_referable` or `p_severe`. A photograph with no grade is referred, and severe if it was flagged."""
+    stand_ins = [float(field == "p_referable" or trial.assessment.flagged) for trial in trials]
+    return np.array([getattr(t.assessment, field) if t.graded else p for t, p in zip(trials, stand_ins, strict=True)])
 
 
 def auc(sick: Array, score: Array) -> float:
@@ -119,12 +121,7 @@ def _by_photograph(trials: Sequence[Trial], figures: Figures) -> None:
         [trial.assessment.severity if trial.graded else given_grade(trial.assessment) for trial in trials]
     )
     sample.add("AUC, grade ≥ 2", auc, truth >= 2, scores(trials, "p_referable"))
-    sample.add(
-        "AUC, grade ≥ 3",
-        auc,
-        truth >= 3,
-        np.array([t.assessment.p_severe if t.graded else float(t.assessment.flagged) for t in trials]),
-    )
+    sample.add("AUC, grade ≥ 3", auc, truth >= 3, scores(trials, "p_severe"))
     sample.add("Quadratic kappa", kappa, truth, given)
     sample.add("Ranking efficiency", ranking_efficiency, truth, severity)
     _add_share(figures, "Accuracy, five grades", truth == given)
