@@ -80,7 +80,7 @@ def _print_eyes(console: Console, referable: Sequence[Job]) -> None:
         finding = "ungradable" if grade is None else GRADE_NAMES[grade]
         cells = (job.patient, job.eye, finding, job.result.dme, job.file)
         table.add_row(Text(tier, _COLOURS[tier]), *(Text("" if cell is None else str(cell)) for cell in cells))
-    console.print(f"\nMost urgent eyes: {len(table.rows)} of {len(referable)} to refer", style="bold")
+    console.print(f"\nPhotographs to refer: {len(referable)}. Most urgent eyes:", style="bold")
     console.print(table)
 
 
