@@ -24,7 +24,6 @@ CALIBRATION_FOLD = 1
 SHARP_ENOUGH = 400  # pixels across the field; below it the small lesions behind a grade cannot be seen
 BRIGHT_LESIONS = "bright"  # a mask column for hard and soft exudates drawn as one
 _MASKS = (*Layer, BRIGHT_LESIONS)
-_FAULTS_SHOWN = 10
 
 
 class LabelError(Refusal):
@@ -149,8 +148,7 @@ def _read(table: Path, fundus: bool) -> list[Labelled]:
             except ValueError as error:
                 faults.append(f"{table}, {line.place}: {error}.")
     if faults:
-        more = [f"... and {len(faults) - _FAULTS_SHOWN} more."] * (len(faults) > _FAULTS_SHOWN)
-        raise LabelError("\n".join(faults[:_FAULTS_SHOWN] + more))
+        raise LabelError.listing(faults)
     return list(rows.values())
 
 

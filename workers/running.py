@@ -1,6 +1,5 @@
 """Run the pipeline over many files on every core, without the service around it."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
@@ -11,6 +10,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import track
 
+from retinaq.shared.settings import usable_cores
 from retinaq.workers.pipeline import Pipeline
 
 Item = TypeVar("Item")
@@ -28,7 +28,7 @@ def over_each(
     work: Callable[[Pipeline, Item], Result], items: Sequence[Item], model_dir: Path | None, doing: str
 ) -> list[Result]:
     """`work(pipeline, item)` for each item, in order, with a progress bar."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = usable_cores()
     show = partial(track, description=doing, total=len(items), console=Console(stderr=True), transient=True)
     if cores == 1 or len(items) <= _FEW:
         return list(show(map(partial(work, Pipeline(model_dir)), items)))

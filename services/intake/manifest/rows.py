@@ -15,7 +15,6 @@ from retinaq.shared.refusal import Refusal
 from retinaq.shared.register.details import Details, parse_eye
 from retinaq.shared.sheets import Line, Sheet, read_sheets
 
-_FAULTS_SHOWN = 10
 # Screening can go on without these. Any other value decides who the patient is, or how urgent.
 _DISPENSABLE = ("eye", "sex", "age", "phone", "name")
 
@@ -55,8 +54,7 @@ def read_manifest(data: bytes, date_order: DateOrder | None = None) -> Manifest:
         readers = _readers(sheet, date_order)
         manifest.rows.extend(_row(sheet, line, readers, manifest.problems, faults) for line in sheet.lines)
     if faults:
-        more = [f"... and {len(faults) - _FAULTS_SHOWN} more."] if len(faults) > _FAULTS_SHOWN else []
-        raise Refusal("\n".join(faults[:_FAULTS_SHOWN] + more))
+        raise Refusal.listing(faults)
     return manifest
 
 
