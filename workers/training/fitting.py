@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from retinaq.workers.arrays import Array
+from retinaq.workers.training.optimiser import Optimiser
 
 log = logging.getLogger(__name__)
 Example = dict[str, Array]
@@ -60,17 +61,12 @@ def fit(
     A step's examples depend on the seed and the step alone, so an interrupted run ends as an unbroken one does.
     """
     network.to(memory_format=torch.channels_last).train()
-    learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    groups = [
-        {"params": [p for p in learned if p.ndim > 1], "weight_decay": 0.05},
-        {"params": [p for p in learned if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), foreach=True)
+    optimiser = Optimiser(network)
     first, last = 0, until or schedule.steps
     if checkpoint.exists():
         saved = torch.load(checkpoint, weights_only=True)
         network.load_state_dict(saved["network"])
-        optimiser.load_state_dict(saved["optimiser"])
+        optimiser.restore(saved["optimiser"])
         first = saved["step"]
     loss = torch.compile(network.loss, dynamic=False) if schedule.steps >= _COMPILE_FROM else network.loss
     bfloat16 = torch.cpu._is_avx512_bf16_supported()
@@ -80,20 +76,13 @@ def fit(
         torch.manual_seed(int(random.integers(2**31)))
         examples = [draw(random) for _ in range(schedule.batch)]
         batch = {name: torch.from_numpy(np.stack([example[name] for example in examples])) for name in examples[0]}
-        for group in optimiser.param_groups:
-            group["lr"] = schedule.rate_at(step)
         with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
             terms = loss(batch)
-        optimiser.zero_grad()
-        terms.sum().backward()
-        nn.utils.clip_grad_norm_(learned, 3.0, error_if_nonfinite=True)
-        optimiser.step()
+        optimiser.step(terms.sum(), schedule.rate_at(step))
         losses.append(terms.detach().numpy())
         if (step + 1) % _SAVE_EVERY == 0 or step + 1 == last:
             partial = checkpoint.with_suffix(".partial")
-            torch.save(
-                {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step + 1}, partial
-            )
+            torch.save({"network": network.state_dict(), "optimiser": optimiser.state(), "step": step + 1}, partial)
             partial.replace(checkpoint)
             rate = len(losses) * schedule.batch / (time.monotonic() - started)
             mean = np.mean(losses, axis=0).round(3)

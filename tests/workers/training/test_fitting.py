@@ -11,7 +11,8 @@ class Line(Network):
     def __init__(self):
         super().__init__()
         torch.manual_seed(0)
-        self.layers = torch.nn.Sequential(torch.nn.Linear(1, 16), torch.nn.Dropout(0.1), torch.nn.Linear(16, 1))
+        hidden = torch.nn.Unflatten(-1, (1, 1, 1)), torch.nn.Conv2d(1, 16, 1, bias=False), torch.nn.Flatten(-3)
+        self.layers = torch.nn.Sequential(*hidden, torch.nn.Dropout(0.1), torch.nn.Linear(16, 1))
 
     def loss(self, batch):
         return ((self.layers(batch["x"]) - 3 * batch["x"]) ** 2).mean()[None]
