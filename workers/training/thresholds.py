@@ -12,6 +12,8 @@ from retinaq.workers.labels import Labelled
 
 REFERABLE_SENSITIVITY = 0.93
 FLAGGED_SENSITIVITY = 0.975
+_ONE_GRADE_SHORT = 0.35  # of such eyes reach a threshold that would catch slight disease
+_FALSE_ALARMS = 0.2, 0.1  # the most and the fewest patients under the grade who reach it
 
 
 def by_patient(values: Array, rows: Sequence[Labelled]) -> Array:
@@ -30,14 +32,33 @@ def for_sensitivity(scores: Array, sick: Array, sensitivity: float) -> float:
     return min(float(np.quantile(scores[sick], 1 - sensitivity, method="weibull")), 0.5)
 
 
+def for_slight_disease(scores: Array, level: int, rows: Sequence[Labelled]) -> float:
+    """A threshold for "this grade or worse" that does not depend on how sick the sick patients are.
+
+    Where they are all plainly sick, sensitivity alone sets it too high for the slight disease that screening meets.
+    Eyes one grade short look nearly the same as that, in every population, so it is set among them.
+    """
+    grades = np.array([row.grade for row in rows])
+    others = by_patient(scores, rows)[by_patient(grades, rows) < level]
+    short = scores[grades == level - 1]
+    among = np.quantile(short, 1 - _ONE_GRADE_SHORT) if short.size else 1
+    return float(np.clip(among, *np.quantile(others, np.subtract(1, _FALSE_ALARMS))))
+
+
 def choose_cuts(above: Array, rows: Sequence[Labelled]) -> Cuts:
     """From P(grade > 0) to P(grade > 3) for each of these graded photographs."""
     grades = np.array([row.grade for row in rows])
     worst = by_patient(grades, rows)
+
+    def alarm(level: int, sensitivity: float) -> float:
+        scores = above[:, level - 1]
+        sensitive = for_sensitivity(by_patient(scores, rows), worst >= level, sensitivity)
+        return min(sensitive, for_slight_disease(scores, level, rows))
+
     return Cuts(
         grades=_grade_cuts(above, grades),
-        referable=for_sensitivity(by_patient(above[:, 1], rows), worst >= 2, REFERABLE_SENSITIVITY),
-        flagged=for_sensitivity(by_patient(above[:, 2], rows), worst >= 3, FLAGGED_SENSITIVITY),
+        referable=alarm(2, REFERABLE_SENSITIVITY),
+        flagged=alarm(3, FLAGGED_SENSITIVITY),
     )
 
 
