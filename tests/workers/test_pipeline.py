@@ -83,6 +83,13 @@ def test_a_severe_eye_is_never_cleared_when_spoiled(assess, severe_eyes, flaw):
         assert found.referable or found.status is Status.UNGRADABLE
 
 
+def test_a_bright_disc_does_not_get_a_dark_retina_cleared(assess):
+    y, x = np.mgrid[:1411, :1411]
+    light = 0.07 + 0.7 * np.exp(-((x - 225) ** 2 + (y - 640) ** 2) / (2 * 170**2))
+    found = assess((HEALTHY * light[..., None]).astype(np.uint8))
+    assert (found.status, found.reason[:8]) == (Status.UNGRADABLE, "too dark")
+
+
 @pytest.mark.parametrize("colour", [(0, 0, 0), (12, 3, 2), (120, 30, 20), (200, 110, 60)])
 def test_a_dark_or_featureless_fundus_is_never_rejected(assess, colour):
     found = assess(cv2.circle(np.zeros((600, 800, 3), np.uint8), (400, 300), 290, colour, -1))

@@ -11,6 +11,7 @@ class Exposure(NamedTuple):
     dark: bool  # next to no light anywhere
     grey: bool  # no colour
     blank_red: bool  # an even red or brown glow, as behind a bleed or a dense cataract
+    dim: bool = False  # half of the field or more is too dark to show a lesion
 
 
 def measure_exposure(pixels: Array, mask: Array) -> Exposure:
@@ -23,4 +24,5 @@ def measure_exposure(pixels: Array, mask: Array) -> Exposure:
         dark=bool(np.percentile(brightness, 98) < 16),
         grey=bool((brightness - lit.min(axis=1)).mean() < 1.5),
         blank_red=bool(red > 1.3 * max(green, blue) and lit.std(axis=0).max() < 3),
+        dim=bool(np.median(brightness) < 25),
     )

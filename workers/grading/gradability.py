@@ -42,6 +42,8 @@ def judge(exposure: Exposure, anatomy: Anatomy, vessel_share: float, poor: float
         return Verdict(Status.REJECTED, f"{kind}not a colour fundus photograph", shows_retina=False)
     has_vessels = vessel_share >= _FEWEST_VESSELS
     shows_retina = has_vessels or anatomy.landmarks.disc is not None
+    if exposure.dim:
+        return Verdict(Status.UNGRADABLE, Flaw.DARK, shows_retina)
     if verdicts[POOR] >= poor:
         return Verdict(Status.UNGRADABLE, list(Flaw)[int(np.argmax(verdicts[FLAWS]))], shows_retina)
     if not (has_vessels or (diseased and anatomy.landmarks.usual)):
