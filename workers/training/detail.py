@@ -1,10 +1,17 @@
 """The network that finds lesions and vessels at full resolution: a U-Net of plain convolutions."""
 
+from functools import partial
+from pathlib import Path
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from retinaq.shared.domain import Layer
+from retinaq.workers.arrays import Array
 from retinaq.workers.segmentation.layers import DETAIL_LAYERS
-from retinaq.workers.training.fitting import Network, centred, weighted_cross_entropy
+from retinaq.workers.training.detail_examples import DetailExamples
+from retinaq.workers.training.fitting import Network, Schedule, centred, fit, weighted_cross_entropy
 
 _WIDTHS = (16, 32, 48, 80, 112)  # at strides 2 to 32; multiples of 16 fill a vector register
 
@@ -70,3 +77,22 @@ class Detail(Network):
         targets, weights = batch["targets"] / 255, batch["weights"] / 255
         entropy = weighted_cross_entropy(logits, targets, weights).mean((0, 2, 3))
         return entropy * torch.tensor([20, 8, 8, 8, 8]) + dice_loss(logits, targets, weights, 30)
+
+
+def _find_vessels(network: Detail, picture: Array) -> Array:
+    with torch.inference_mode():
+        logits = nn.functional.pixel_shuffle(network(torch.from_numpy(picture[None])), 2)
+    return np.asarray((255 * logits[0, DETAIL_LAYERS.index(Layer.VESSELS)].sigmoid()).byte())
+
+
+def train_detail(network: Detail, examples: DetailExamples, schedule: Schedule, checkpoint: Path) -> None:
+    """A quarter of the way in, the network labels the vessels of the photographs that have none drawn."""
+    fit(network, examples, schedule, checkpoint, until=schedule.steps // 4)
+    saved = checkpoint.with_name("model-labelled-vessels.npz")
+    if not saved.exists():
+        photographs, vessels = examples.label_vessels(partial(_find_vessels, network))
+        np.savez(unfinished := saved.with_stem("unfinished"), photographs=photographs, vessels=vessels)
+        unfinished.replace(saved)
+    with np.load(saved) as labels:
+        examples.model_labelled = dict(zip(labels["photographs"].tolist(), labels["vessels"], strict=True))
+    fit(network, examples, schedule, checkpoint)

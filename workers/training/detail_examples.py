@@ -1,10 +1,11 @@
 """Patches that teach the detail network.
 
 Lesion masks come from few photographs and one camera. So healthy eyes from every camera serve as negatives, and real
-lesions are moved onto them, or the network would learn that only that camera shows disease.
+lesions are moved onto them, or the network would learn that only that camera shows disease. Vessel masks come from
+sharp and mostly healthy eyes, so the part-trained network labels the vessels of all the others.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -25,13 +26,15 @@ from retinaq.workers.training.fitting import Example
 PATCH = 192
 _HEALTHY_PER_SET = 170
 _LOOKS = 6  # cameras imitated for each photograph that has masks
+_MODEL_LABELLED = "model-labelled vessels"
+_MODEL_TRUST = 80  # of 255
 _HARD, _SOFT, _VESSELS = (DETAIL_LAYERS.index(n) for n in (Layer.HARD_EXUDATES, Layer.SOFT_EXUDATES, Layer.VESSELS))
 
 
 @dataclass(frozen=True)
 class _Drawing:
     masks: dict[str, Array]
-    spots: list[Array]  # for each mask that has any, the centres of its lesions
+    spots: list[Array]  # for each mask that has any, points to aim at: in every lesion, and more in a large one
 
 
 class DetailExamples:
@@ -50,11 +53,21 @@ class DetailExamples:
             for members in healthy.values()
             if cache.field(rows[members[0]], FIELD_SIDE).frame.side >= SHARP_ENOUGH
         ]
+        self.model_labelled: dict[int, Array] = {}  # vessel probabilities
         self._picture = lru_cache(1500)(self._enhance)
         self._drawing = lru_cache(400)(self._read_drawing)
 
     def whole_pictures(self, count: int = 16) -> list[Array]:
         return [self._picture(index, 0) for index in self.lesions[:count]]
+
+    def label_vessels(self, find: Callable[[Array], Array]) -> tuple[list[int], Array]:
+        """The photographs whose vessels are not drawn, and what `find` makes of each in its own colours."""
+        undrawn = sorted(set(self.lesions).union(self.bright, *self.healthy) - set(self.vessels))
+        # One block: kept apart, each map would pin the network's freed memory around it.
+        found = np.empty((len(undrawn), FIELD_SIDE, FIELD_SIDE), np.uint8)
+        for place, index in enumerate(undrawn):
+            found[place] = find(self._enhance(index, 0))
+        return undrawn, found
 
     def _enhance(self, index: int, look: int) -> Array:
         field = self.cache.field(self.rows[index], FIELD_SIDE)
@@ -71,10 +84,7 @@ class DetailExamples:
         row = self.rows[index]
         frame = self.cache.field(row, FIELD_SIDE).frame
         masks = {n: read_mask(row, n, frame, FIELD_SIDE) for n in row.masks if n in (*DETAIL_LAYERS, BRIGHT_LESIONS)}
-        centres = [
-            cv2.connectedComponentsWithStats(mask)[3][1:] for name, mask in masks.items() if name != Layer.VESSELS
-        ]
-        return _Drawing(masks, [spots for spots in centres if len(spots)])
+        return _Drawing(masks, [_aims(mask) for name, mask in masks.items() if name != Layer.VESSELS and mask.any()])
 
     def _patch(self, random: Generator, index: int, aim: float = 0.6) -> tuple[Array, dict[str, Array]]:
         """A patch and its masks, near a lesion with probability `aim`."""
@@ -89,21 +99,35 @@ class DetailExamples:
         )
         picture = self._picture(index, int(random.integers(_LOOKS)) if drawing.masks else index % 2)
         masks = {name: augmentation.warp(mask, matrix, PATCH) for name, mask in drawing.masks.items()}
+        if index in self.model_labelled:
+            masks[_MODEL_LABELLED] = augmentation.warp(self.model_labelled[index], matrix, PATCH)
         return augmentation.warp(picture, matrix, PATCH, NEUTRAL), masks
 
     def __call__(self, random: Generator) -> Example:
         kind = random.random()
-        if kind < 0.55 and (kind < 0.45 or self.bright):
-            picture, masks = self._patch(random, random.choice(self.lesions if kind < 0.45 else self.bright))
-        elif kind < 0.73:
-            picture, masks = self._patch(random, random.choice(self.vessels))
-        else:
-            picture, _ = self._patch(random, random.choice(self.healthy[random.integers(len(self.healthy))]))
-            masks = dict.fromkeys(LESIONS, np.zeros((PATCH, PATCH), np.uint8))
-            if kind < 0.84:
-                donor, masks = self._patch(random, random.choice(self.lesions), aim=1)
-                picture = _transplant(donor, masks, picture, random.uniform(0.7, 1.1))
+        if kind < 0.53:
+            drawn = self.bright if kind < 0.06 and self.bright else self.lesions
+            picture, masks = self._patch(random, random.choice(drawn))
+            return {"picture": _vary(random, picture), **_lesson(masks)}
+        healthy = kind >= 0.73
+        picture, masks = self._patch(
+            random, random.choice(self.healthy[random.integers(len(self.healthy))] if healthy else self.vessels)
+        )
+        if healthy:
+            masks |= dict.fromkeys(LESIONS, np.zeros((PATCH, PATCH), np.uint8))
+        if random.random() < (0.4 if healthy else 0.2):
+            donor, drawing = self._patch(random, random.choice(self.lesions), aim=1)
+            lesions: dict[str, Array] = {layer: drawing[layer] for layer in LESIONS if layer in drawing}
+            picture = _transplant(donor, lesions, picture, random.uniform(0.7, 1.1))
+            masks |= lesions if healthy else {}
+        elif random.random() < 0.2:  # or blurred vessels pass for haemorrhages
+            picture = cv2.GaussianBlur(picture, (0, 0), random.uniform(1, 3))
         return {"picture": _vary(random, picture), **_lesson(masks)}
+
+
+def _aims(mask: Array) -> Array:
+    centres = cv2.connectedComponentsWithStats(mask)[3][1:]
+    return np.vstack([centres, np.argwhere(mask)[::150, ::-1]])
 
 
 def _transplant(donor: Array, masks: dict[str, Array], host: Array, strength: float) -> Array:
@@ -127,6 +151,8 @@ def _lesson(masks: dict[str, Array]) -> Example:
     """Each layer's target, and how far each pixel's label is to be trusted."""
     targets, weights = np.zeros((2, len(DETAIL_LAYERS), PATCH, PATCH), np.uint8)
     for name, mask in masks.items():
+        if name == _MODEL_LABELLED:
+            continue
         if name == BRIGHT_LESIONS:  # loosely drawn, and not told apart: sure only of where there is none
             targets[_HARD] = mask
             weights[_SOFT] = 255 - cv2.dilate(mask, np.ones((7, 7), np.uint8))
@@ -134,6 +160,10 @@ def _lesson(masks: dict[str, Array]) -> Example:
             continue
         layer = DETAIL_LAYERS.index(Layer(name))
         targets[layer], weights[layer] = mask, 255
-        others = slice(0, _VESSELS) if layer == _VESSELS else slice(_VESSELS, None)
-        weights[others] = np.maximum(weights[others], mask)  # a vessel is no lesion, and a lesion no vessel
+    if Layer.VESSELS in masks:  # a vessel is no lesion
+        weights[:_VESSELS] = np.maximum(weights[:_VESSELS], targets[_VESSELS] // 2)
+    elif _MODEL_LABELLED in masks:  # a lesion is no vessel, and a faint vessel that the model missed is left open
+        found = cv2.subtract(masks[_MODEL_LABELLED], targets.max(axis=0))
+        targets[_VESSELS] = cv2.threshold(found, 127, 255, cv2.THRESH_BINARY)[1]
+        weights[_VESSELS] = cv2.bitwise_and(cv2.bitwise_not(cv2.inRange(found, 20, 190)), _MODEL_TRUST)
     return {"targets": targets, "weights": weights}

@@ -9,7 +9,7 @@ from retinaq.shared.domain import Layer
 from retinaq.workers.labels import BRIGHT_LESIONS, CALIBRATION_FOLD, LabelError, Labelled
 from retinaq.workers.model_folder import TRAINABLE_GRADER
 from retinaq.workers.training import export
-from retinaq.workers.training.detail import Detail
+from retinaq.workers.training.detail import Detail, train_detail
 from retinaq.workers.training.detail_examples import DetailExamples
 from retinaq.workers.training.fitting import Schedule, fit
 from retinaq.workers.training.grader import Grader, GraderExamples
@@ -47,7 +47,7 @@ def detail(run: Run) -> None:
         )
     torch.manual_seed(run.seed)
     network = Detail()
-    fit(network, examples, Schedule(run.steps or 12000, _BATCH, 2.5e-3, run.seed), run.workspace / "detail.pt")
+    train_detail(network, examples, Schedule(run.steps or 19200, _BATCH, 3e-3, run.seed), run.workspace / "detail.pt")
     export.export_detail(network, run.out, examples.whole_pictures())
 
 
@@ -59,7 +59,7 @@ def grader(run: Run) -> None:
         network.load_state_dict(load_file(run.start / TRAINABLE_GRADER))
         network.encoder.settle()
         steps = run.steps or min(max(len(examples.lessons) // 2, 50), _LONGEST_FINE_TUNING)
-        rate = 3e-4 * min(steps / _LONGEST_FINE_TUNING, 1) ** 0.5  # gently on a small set, or it forgets the large ones
+        rate = 3e-4 * (steps / _LONGEST_FINE_TUNING) ** 0.5  # gently on a small set, or it forgets the large ones
     else:
         network.encoder.load_imagenet()
         steps, rate = run.steps or 1800, 8e-4
