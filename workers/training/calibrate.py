@@ -61,14 +61,15 @@ def _table(observations: Sequence[Observation]) -> Evidence:
 def _ordinal(inputs: Array, levels: Array, start: Array, c: float, weights: Array | None = None) -> Array:
     """A logistic model for each "level above k". Where either side has too few examples, `start`'s row stays.
 
-    A smaller `c` holds the weights nearer zero.
+    A smaller `c` holds the weights nearer zero, but hardly those of the inputs that `start` uses.
     """
     rows = start.copy()
     for level in range(len(rows)):
         above = levels > level
         if min(above.sum(), (~above).sum()) >= FEWEST_PATIENTS:
-            fitted = LogisticRegression(C=c, max_iter=1000).fit(inputs, above, weights)
-            rows[level] = np.append(fitted.coef_, fitted.intercept_)
+            freedom = np.where(start[level, :-1], c**-0.5, 1)
+            fitted = LogisticRegression(C=c, max_iter=1000).fit(inputs * freedom, above, weights)
+            rows[level] = np.append(fitted.coef_ * freedom, fitted.intercept_)
     return rows
 
 
@@ -90,7 +91,7 @@ def calibrate(observations: Sequence[Observation]) -> Calibration:
     rows, evidence = [each.row for each in graded], _table(graded)
     grades = np.array([row.grade for row in rows])
     grade_weights = _ordinal(
-        evidence.for_grade, grades, np.eye(4, evidence.for_grade.shape[1] + 1), 0.02, _evened(rows)
+        evidence.for_grade, grades, np.eye(4, evidence.for_grade.shape[1] + 1), 0.003, _evened(rows)
     )
     known = [index for index, row in enumerate(rows) if row.dme is not None]
     risks = np.array([rows[index].dme for index in known])
