@@ -52,14 +52,11 @@ def spoil(random: Generator, pixels: Array, flaw: Flaw, strength: float) -> Arra
 
 
 def _cover(random: Generator, pixels: Array, share: float) -> Array:
-    """An eyelid, a shadow or a flare over a share of the field's diameter, or a small pupil's shadow in its middle."""
+    """An eyelid, a shadow or a flare over a share of the field's diameter."""
     side = len(pixels)
     angle = random.uniform(0, 2 * np.pi) if random.random() < 0.6 else random.integers(4) * np.pi / 2
     steps = np.linspace(-0.5, 0.5, side, dtype=np.float32)
     depth = np.float32(np.cos(angle)) * steps + np.float32(np.sin(angle)) * steps[:, None] + 0.5
-    if share > 0.4 and random.random() < 0.25:
-        across, down = steps - random.uniform(-0.12, 0.12), steps - random.uniform(-0.12, 0.12)
-        depth = 1.7 * np.hypot(across, down[:, None])
     depth += smooth_noise(random, side, 4) * float(random.choice([0, 0.03]))
     cover = np.clip((share - depth) / float(random.choice([0.004, 0.04, 0.12])) + 0.5, 0, 1).astype(np.float32)
     if random.random() < 0.6:

@@ -25,7 +25,6 @@ from retinaq.workers.segmentation.survey import (
     survey_input,
 )
 from retinaq.workers.training import augmentation, flaws, other_pictures
-from retinaq.workers.training.cups import shrink_cup
 from retinaq.workers.training.field_cache import FieldCache, read_mask
 from retinaq.workers.training.fitting import Example
 
@@ -92,16 +91,12 @@ class SurveyExamples:
 
     def _scene(self, random: Generator) -> _Scene:
         kind = random.random()
-        if kind < 0.2 and self.pointed:
+        if kind < 0.26 and self.pointed:
             return _moved(random, self._good(_pick(random, self.pointed)))
         if kind < 0.42 and self.outlined:
             index = int(random.integers(len(self.outlined)))
             place = int(random.integers(len(self.outlined[index])))
-            scene = replace(self._good(self.outlined[index][place]), masks=self._masks(index, place))
-            if 1 in scene.masks and 0 in scene.masks and random.random() < 0.6:
-                pixels, cup = shrink_cup(random, scene.pixels, scene.masks[0], scene.masks[1])
-                scene = replace(scene, pixels=pixels, masks=scene.masks | {1: cup})
-            return _moved(random, scene)
+            return _moved(random, replace(self._good(self.outlined[index][place]), masks=self._masks(index, place)))
         if 0.42 <= kind < 0.46 and self.poor:
             row = _pick(random, self.poor)
             verdicts = {FUNDUS: 1, POOR: 1.0} if row.gradable is False else {**_flawed(Flaw.HAZE), POOR: 0.75}
