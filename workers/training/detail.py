@@ -1,5 +1,6 @@
 """The network that finds lesions and vessels at full resolution: a U-Net of plain convolutions."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -7,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from retinaq.shared.domain import Layer
 from retinaq.workers.arrays import Array
 from retinaq.workers.segmentation.layers import DETAIL_LAYERS
 from retinaq.workers.training.detail_examples import DetailExamples
@@ -79,20 +79,28 @@ class Detail(Network):
         return entropy * torch.tensor([20, 8, 8, 8, 8]) + dice_loss(logits, targets, weights, 30)
 
 
-def _find_vessels(network: Detail, picture: Array) -> Array:
+def _find(network: Detail, picture: Array) -> Array:
+    """Each layer's 8-bit probability."""
     with torch.inference_mode():
         logits = nn.functional.pixel_shuffle(network(torch.from_numpy(picture[None])), 2)
-    return np.asarray((255 * logits[0, DETAIL_LAYERS.index(Layer.VESSELS)].sigmoid()).byte())
+    return np.asarray((255 * logits[0].sigmoid()).byte())
 
 
 def train_detail(network: Detail, examples: DetailExamples, schedule: Schedule, checkpoint: Path) -> None:
-    """A quarter of the way in, the network labels the vessels of the photographs that have none drawn."""
+    """A quarter of the way in, the network labels the vessels of the photographs that have none drawn.
+
+    After the schedule comes a short one, aimed at what the network then takes for lesions in healthy eyes.
+    """
+    find = partial(_find, network)
     fit(network, examples, schedule, checkpoint, until=schedule.steps // 4)
     saved = checkpoint.with_name("model-labelled-vessels.npz")
     if not saved.exists():
-        photographs, vessels = examples.label_vessels(partial(_find_vessels, network))
+        photographs, vessels = examples.label_vessels(find)
         np.savez(unfinished := saved.with_stem("unfinished"), photographs=photographs, vessels=vessels)
         unfinished.replace(saved)
     with np.load(saved) as labels:
         examples.model_labelled = dict(zip(labels["photographs"].tolist(), labels["vessels"], strict=True))
     fit(network, examples, schedule, checkpoint)
+    examples.aim_at_false_lesions(find)
+    short = replace(schedule, steps=schedule.steps // 8 + 1, rate=schedule.rate / 4, seed=schedule.seed + 1)
+    fit(network, examples, short, checkpoint.with_stem("false-lesions"))

@@ -8,6 +8,7 @@ sharp and mostly healthy eyes, so the part-trained network labels the vessels of
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -18,7 +19,7 @@ from retinaq.workers.arrays import Array, resized
 from retinaq.workers.enhancement.field_of_view import FIELD_SIDE
 from retinaq.workers.enhancement.illumination import NEUTRAL, normalise
 from retinaq.workers.labels import BRIGHT_LESIONS, SHARP_ENOUGH, Labelled
-from retinaq.workers.segmentation.layers import DETAIL_LAYERS, LESIONS
+from retinaq.workers.segmentation.layers import DETAIL_LAYERS, LESIONS, present
 from retinaq.workers.training import augmentation
 from retinaq.workers.training.field_cache import FieldCache, read_mask
 from retinaq.workers.training.fitting import Example
@@ -54,6 +55,7 @@ class DetailExamples:
             if cache.field(rows[members[0]], FIELD_SIDE).frame.side >= SHARP_ENOUGH
         ]
         self.model_labelled: dict[int, Array] = {}  # vessel probabilities
+        self.false_lesions: dict[int, list[Array]] = {}  # points to aim at in healthy eyes, by kind
         self._picture = lru_cache(1500)(self._enhance)
         self._drawing = lru_cache(400)(self._read_drawing)
 
@@ -61,13 +63,19 @@ class DetailExamples:
         return [self._picture(index, 0) for index in self.lesions[:count]]
 
     def label_vessels(self, find: Callable[[Array], Array]) -> tuple[list[int], Array]:
-        """The photographs whose vessels are not drawn, and what `find` makes of each in its own colours."""
+        """The photographs whose vessels are not drawn, and the vessels that `find` sees in each in its own colours."""
         undrawn = sorted(set(self.lesions).union(self.bright, *self.healthy) - set(self.vessels))
         # One block: kept apart, each map would pin the network's freed memory around it.
         found = np.empty((len(undrawn), FIELD_SIDE, FIELD_SIDE), np.uint8)
         for place, index in enumerate(undrawn):
-            found[place] = find(self._enhance(index, 0))
+            found[place] = find(self._enhance(index, 0))[_VESSELS]
         return undrawn, found
+
+    def aim_at_false_lesions(self, find: Callable[[Array], Array]) -> None:
+        """Little of a healthy eye looks like a lesion, so random patches seldom show what does."""
+        for index in chain(*self.healthy):
+            found = map(present, find(self._picture(index, index % 2))[:_VESSELS])
+            self.false_lesions[index] = [_aims(mask) for mask in found if mask.any()]
 
     def _enhance(self, index: int, look: int) -> Array:
         field = self.cache.field(self.rows[index], FIELD_SIDE)
@@ -88,7 +96,7 @@ class DetailExamples:
 
     def _patch(self, random: Generator, index: int, aim: float = 0.6) -> tuple[Array, dict[str, Array]]:
         """A patch and its masks, near a lesion with probability `aim`."""
-        drawing = self._drawing(index) if self.rows[index].masks else _Drawing({}, [])
+        drawing = self._drawing(index) if self.rows[index].masks else _Drawing({}, self.false_lesions.get(index, []))
         if drawing.spots and random.random() < aim:
             centre = random.choice(drawing.spots[random.integers(len(drawing.spots))]) + random.uniform(-60, 60, 2)
         else:
