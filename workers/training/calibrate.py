@@ -91,7 +91,7 @@ def calibrate(observations: Sequence[Observation]) -> Calibration:
     rows, evidence = [each.row for each in graded], _table(graded)
     grades = np.array([row.grade for row in rows])
     grade_weights = _ordinal(
-        evidence.for_grade, grades, np.eye(4, evidence.for_grade.shape[1] + 1), 0.003, _evened(rows)
+        evidence.for_grade, grades, np.eye(4, evidence.for_grade.shape[1] + 1), 0.02, _evened(rows)
     )
     known = [index for index, row in enumerate(rows) if row.dme is not None]
     risks = np.array([rows[index].dme for index in known])

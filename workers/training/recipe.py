@@ -18,6 +18,7 @@ from retinaq.workers.training.survey import Survey, train_survey
 
 _BATCH = 16
 _LONGEST_FINE_TUNING = 3000
+_KEPT_OF_START = 0.4  # weights between a fine-tuning's start and its end grade better than either
 
 
 def _outside_calibration(rows: Sequence[Labelled], *scarce: str) -> list[Labelled]:
@@ -54,9 +55,10 @@ def detail(run: Run) -> None:
 def grader(run: Run) -> None:
     examples = GraderExamples(_outside_calibration(run.rows), run.cache)
     torch.manual_seed(run.seed)
-    network = Grader()
+    network, start = Grader(), {}
     if run.fine_tune:
-        network.load_state_dict(load_file(run.start / TRAINABLE_GRADER))
+        start = load_file(run.start / TRAINABLE_GRADER)
+        network.load_state_dict(start)
         network.encoder.settle()
         steps = run.steps or min(max(len(examples.lessons) // 2, 50), _LONGEST_FINE_TUNING)
         rate = 3e-4 * (steps / _LONGEST_FINE_TUNING) ** 0.5  # gently on a small set, or it forgets the large ones
@@ -64,4 +66,7 @@ def grader(run: Run) -> None:
         network.encoder.load_imagenet()
         steps, rate = run.steps or 1800, 8e-4
     fit(network, examples, Schedule(steps, _BATCH, rate, run.seed), run.workspace / "grader.pt")
+    for name, weights in network.state_dict().items() if start else ():
+        if weights.is_floating_point():
+            weights.lerp_(start[name].float(), _KEPT_OF_START)
     export.export_grader(network, run.out)
