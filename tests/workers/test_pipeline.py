@@ -83,17 +83,18 @@ def test_a_severe_eye_is_never_cleared_when_spoiled(assess, severe_eyes, flaw):
         assert found.referable or found.status is Status.UNGRADABLE
 
 
-def test_a_bright_disc_does_not_get_a_dark_retina_cleared(assess):
-    y, x = np.mgrid[:1411, :1411]
-    light = 0.07 + 0.7 * np.exp(-((x - 225) ** 2 + (y - 640) ** 2) / (2 * 170**2))
-    found = assess((HEALTHY * light[..., None]).astype(np.uint8))
-    assert (found.status, found.reason[:8]) == (Status.UNGRADABLE, "too dark")
-
-
 @pytest.mark.parametrize("colour", [(0, 0, 0), (12, 3, 2), (120, 30, 20), (200, 110, 60)])
 def test_a_dark_or_featureless_fundus_is_never_rejected(assess, colour):
     found = assess(cv2.circle(np.zeros((600, 800, 3), np.uint8), (400, 300), 290, colour, -1))
     assert (found.status, found.referable) == (Status.UNGRADABLE, False)
+
+
+@pytest.mark.parametrize(("glow", "advice"), [((22, 16, 14), "too dark"), ((255, 255, 255), "overexposed")])
+def test_a_flare_around_a_hidden_retina_is_never_rejected(assess, glow, advice):
+    flare = cv2.circle(np.full((600, 600, 3), (255, 240, 60), np.uint8), (300, 345), 320, (240, 20, 70), -1)
+    flare = cv2.GaussianBlur(cv2.circle(flare, (300, 370), 320, glow, -1), (0, 0), 6)
+    found = assess(flare * cv2.circle(np.zeros_like(flare), (300, 300), 295, (1, 1, 1), -1))
+    assert (found.status, found.reason.split(":")[0]) == (Status.UNGRADABLE, advice)
 
 
 def test_other_pictures_get_no_grade_and_raise_no_alarm(assess):

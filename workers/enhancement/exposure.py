@@ -12,6 +12,14 @@ class Exposure(NamedTuple):
     grey: bool  # no colour
     blank_red: bool  # an even red or brown glow, as behind a bleed or a dense cataract
     dim: bool = False  # half of the field or more is too dark to show a lesion
+    murky: bool = False  # a fundus camera's round aperture, with dark colours in it
+    burnt: bool = False  # that aperture, nearly white
+
+
+def _is_round(mask: Array) -> bool:
+    """Whether a field fills most of its square frame, and none of the corners."""
+    steps = np.linspace(-1, 1, len(mask))
+    return bool((mask > 0).mean() > 0.55 and not mask[np.hypot(steps, steps[:, None]) > 1.15].any())
 
 
 def measure_exposure(pixels: Array, mask: Array) -> Exposure:
@@ -20,9 +28,13 @@ def measure_exposure(pixels: Array, mask: Array) -> Exposure:
         return Exposure(dark=True, grey=True, blank_red=False)
     blue, green, red = lit.mean(axis=0)
     brightness = lit.max(axis=1)
+    usual, aperture = np.median(brightness), _is_round(mask[::4, ::4])
+    grey = bool((brightness - lit.min(axis=1)).mean() < 1.5)
     return Exposure(
         dark=bool(np.percentile(brightness, 98) < 16),
-        grey=bool((brightness - lit.min(axis=1)).mean() < 1.5),
+        grey=grey,
         blank_red=bool(red > 1.3 * max(green, blue) and lit.std(axis=0).max() < 3),
-        dim=bool(np.median(brightness) < 25),
+        dim=bool(usual < 25),
+        murky=bool(aperture and usual < 70 and not grey),
+        burnt=bool(aperture and np.median(lit[:, 1]) > 245),
     )

@@ -38,6 +38,8 @@ def judge(exposure: Exposure, anatomy: Anatomy, vessel_share: float, poor: float
     if exposure.blank_red:
         return Verdict(Status.UNGRADABLE, _NO_RETINA, shows_retina=False)
     if fundus < _SURELY_OTHER or (exposure.grey and verdicts[POOR] < poor):
+        if exposure.murky or exposure.burnt:  # a bleed or a flare can leave nothing that looks like a retina
+            return Verdict(Status.UNGRADABLE, Flaw.DARK if exposure.murky else Flaw.OVEREXPOSED, shows_retina=False)
         kind = "a grey picture, such as a scan or an angiogram, and " if exposure.grey else ""
         return Verdict(Status.REJECTED, f"{kind}not a colour fundus photograph", shows_retina=False)
     has_vessels = vessel_share >= _FEWEST_VESSELS
