@@ -22,6 +22,7 @@ from retinaq.workers.training.thresholds import by_patient, choose_cuts
 FEWEST_PATIENTS = 10  # on each side of a threshold
 _GOOD_SET_ASIDE = 0.015
 _HEALTHY_SUSPECTED = 0.008  # of each other disease
+_LEAST_SUSPICION = -3.5  # a logit of 3%, which an output that was taught no such disease never reaches
 
 
 @dataclass(frozen=True)
@@ -96,6 +97,7 @@ def calibrate(observations: Sequence[Observation]) -> Calibration:
     known = [index for index, row in enumerate(rows) if row.dme is not None]
     risks = np.array([rows[index].dme for index in known])
     dme_weights = _ordinal(evidence.for_dme[known], risks, np.eye(2, evidence.for_dme.shape[1] + 1), 0.1)
+    suspicious = np.quantile(evidence.outputs[grades == 0][:, OTHER], 1 - _HEALTHY_SUSPECTED, axis=0)
     good = [each for each in observations if each.row.good]
     by_set = [
         [each.poor for each in good if each.row.source == source] for source in {each.row.source for each in good}
@@ -104,7 +106,7 @@ def calibrate(observations: Sequence[Observation]) -> Calibration:
         grade_weights=grade_weights.tolist(),
         dme_weights=dme_weights.tolist(),
         cuts=choose_cuts(exceedance(linear(grade_weights, evidence.for_grade)), rows),
-        other_disease=np.quantile(evidence.outputs[grades == 0][:, OTHER], 1 - _HEALTHY_SUSPECTED, axis=0).tolist(),
+        other_disease=np.maximum(suspicious, _LEAST_SUSPICION).tolist(),
         poor=max(0.0, *(float(np.quantile(scores, 1 - _GOOD_SET_ASIDE)) for scores in by_set)),
     )
 
