@@ -172,6 +172,6 @@ def _lesson(masks: dict[str, Array]) -> Example:
         weights[:_VESSELS] = np.maximum(weights[:_VESSELS], targets[_VESSELS] // 2)
     elif _MODEL_LABELLED in masks:  # a lesion is no vessel, and a faint vessel that the model missed is left open
         found = cv2.subtract(masks[_MODEL_LABELLED], targets.max(axis=0))
-        targets[_VESSELS] = cv2.threshold(found, 127, 255, cv2.THRESH_BINARY)[1]
+        targets[_VESSELS] = 255 * present(found)
         weights[_VESSELS] = ((found < 20) | (found > 190)) * np.uint8(_MODEL_TRUST)
     return {"targets": targets, "weights": weights}
