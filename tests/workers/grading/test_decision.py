@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from retinaq.shared.assessment import Assessment
 from retinaq.shared.domain import DmeRisk, Grade, Status
 from retinaq.workers.grading.calibration import Cuts, exceedance
-from retinaq.workers.grading.decision import decide
+from retinaq.workers.grading.decision import Evidence, decide
+from retinaq.workers.grading.outputs import OTHER, OUTPUTS
+from retinaq.workers.model_folder import ModelFolder
 
 logits = st.lists(st.floats(-40, 40), min_size=4, max_size=4).map(np.array)
 chance = st.floats(0.01, 0.99)
@@ -34,6 +36,13 @@ def test_every_decision_keeps_the_safety_rules(logits, cuts, dme):
 def test_more_evidence_never_lowers_a_finding(logits, more, cuts):
     before, after = (decide(exceedance(each), cuts, None, gradable=True) for each in (logits, logits + np.abs(more)))
     assert all(after[name] >= before[name] for name in ("grade", "severity", "flagged", "referable"))
+
+
+def test_each_other_disease_over_its_threshold_is_named():
+    calibration, outputs = ModelFolder().calibration, np.zeros(OUTPUTS)
+    outputs[OTHER] = np.add(calibration.other_disease, (0.1, -0.1, 0.1, -0.1))
+    found = Evidence(outputs, np.zeros(4), np.zeros(3)).other_disease(calibration)
+    assert found == "suspected vein occlusion and glaucoma"
 
 
 def test_an_eye_is_flagged_by_the_threshold_and_not_by_its_likeliest_grade():
