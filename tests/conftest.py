@@ -14,12 +14,12 @@ import redis
 
 from retinaq.services.stack.data_dir import DataDir
 from retinaq.services.stack.servers import await_servers, local_servers
-from retinaq.shared.backend import Backend
 from retinaq.shared.database.engine import Database
 from retinaq.shared.database.schema import migrate
-from retinaq.shared.settings import Settings
-from tests import servers
-from tests.stack import up
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.settings import Settings
+from tests.support import servers
+from tests.support.stack import up
 
 
 def pytest_addoption(parser):

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from matplotlib.figure import Figure
 
-from retinaq.services.intake.demo import write_demo
+from retinaq.services.client.demo import write_demo
 from retinaq.shared.domain import Layer, Method
 from retinaq.workers.enhancement.field_of_view import read_field
 from retinaq.workers.enhancement.working_picture import working_picture

@@ -16,7 +16,7 @@ from retinaq.shared.domain import Laterality, Layer
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.register.details import parse_eye
 from retinaq.shared.register.file_names import NamePattern
-from retinaq.shared.sheets import read_sheets
+from retinaq.shared.tables.reading import read_sheets
 from retinaq.workers.arrays import Array
 
 REPORTING_FOLD = 0

@@ -10,7 +10,7 @@ from typing import TypeVar
 from rich.console import Console
 from rich.progress import track
 
-from retinaq.shared.settings import usable_cores
+from retinaq.shared.runtime.settings import usable_cores
 from retinaq.workers.pipeline import Pipeline
 
 Item = TypeVar("Item")

@@ -3,19 +3,19 @@
 from datetime import datetime
 from typing import Annotated, Any
 
-from apiflask import HTTPError
 from pydantic import AfterValidator, BaseModel, Field
 from sqlalchemy import Connection, select, update
 
-from retinaq.services.access import audit
 from retinaq.services.access.bootstrap import ADMINISTRATOR
 from retinaq.services.access.credentials import end_sessions, issue_token, revoke
-from retinaq.services.access.fields import Body, Line, RowId
 from retinaq.services.access.passwords import hash_password, plain_username, set_password
-from retinaq.services.access.roles import Caller, Permission, Role
+from retinaq.services.http import audit
+from retinaq.services.http.fields import Body, Line, RowId
+from retinaq.services.http.roles import Caller, Permission, Role
 from retinaq.shared.database.access import credentials, users
 from retinaq.shared.database.engine import upsert
 from retinaq.shared.database.register import sites
+from retinaq.shared.refusal import Conflict, Forbidden, NotFound, Refusal
 
 Password = Annotated[str, Field(min_length=12, max_length=1000)]
 Roles = Annotated[list[Role], Field(min_length=1)]
@@ -82,7 +82,7 @@ def list_users(connection: Connection) -> list[User]:
 def find_user(connection: Connection, user_id: int) -> User:
     row = connection.execute(select(users).where(users.c.id == user_id)).first()
     if row is None:
-        raise HTTPError(404, "There is no such user.")
+        raise NotFound("There is no such user.")
     return User(**row._asdict())
 
 
@@ -92,7 +92,7 @@ def add_user(connection: Connection, new: NewUser) -> User:
     adding = upsert(connection, users).values(**values, password_hash=hash_password(new.password))
     user_id = connection.scalar(adding.on_conflict_do_nothing().returning(users.c.id))
     if user_id is None:
-        raise HTTPError(409, f"The user name {new.username} is taken.")
+        raise Conflict(f"The user name {new.username} is taken.")
     audit.record(connection, "add-user", detail=values)
     return find_user(connection, user_id)
 
@@ -102,7 +102,7 @@ def change_user(connection: Connection, by: Caller, user_id: int, change: UserCh
     user = find_user(connection, user_id)
     demoted = change.active is False or Role.ADMINISTRATOR not in (change.roles or user.roles)
     if user.username == ADMINISTRATOR and demoted:
-        raise HTTPError(409, f"{ADMINISTRATOR} holds the stack's own token, and must stay an active administrator.")
+        raise Conflict(f"{ADMINISTRATOR} holds the stack's own token, and must stay an active administrator.")
     _check_sites(connection, change.site_ids or [])
     values: dict[str, Any] = change.model_dump(mode="json", exclude={"password"}, exclude_none=True)
     if values:
@@ -134,7 +134,7 @@ def list_tokens(connection: Connection, by: Caller) -> list[Token]:
 
 def add_token(connection: Connection, by: Caller, new: NewToken) -> IssuedToken:
     if new.user_id not in (None, by.id) and not by.may(Permission.ADMINISTER):
-        raise HTTPError(403, "Only an administrator can make a token for someone else.")
+        raise Forbidden("Only an administrator can make a token for someone else.")
     user = find_user(connection, new.user_id or by.id)
     token_id, secret = issue_token(connection, user.id, new.label, new.days)
     audit.record(connection, "add-token", detail={"token": token_id, "username": user.username})
@@ -143,11 +143,11 @@ def add_token(connection: Connection, by: Caller, new: NewToken) -> IssuedToken:
 
 def revoke_token(connection: Connection, by: Caller, token_id: int) -> None:
     if token_id not in {token.id for token in list_tokens(connection, by)}:
-        raise HTTPError(404, "There is no such token.")
+        raise NotFound("There is no such token.")
     revoke(connection, token_id)
     audit.record(connection, "revoke-token", detail={"token": token_id})
 
 
 def _check_sites(connection: Connection, site_ids: list[int]) -> None:
     if unknown := set(site_ids) - set(connection.scalars(select(sites.c.id).where(sites.c.id.in_(site_ids)))):
-        raise HTTPError(422, f"There is no site with the id {min(unknown)}.")
+        raise Refusal(f"There is no site with the id {min(unknown)}.")

@@ -1,16 +1,18 @@
 """The API for users, tokens and the audit log."""
 
-from apiflask import APIBlueprint, HTTPError
+from apiflask import APIBlueprint
 from flask import request
 from pydantic import BaseModel, Field
 
-from retinaq.services.access import accounts, audit
+from retinaq.services.access import accounts
 from retinaq.services.access.accounts import IssuedToken, NewToken, NewUser, Password, Site, Token, User, UserChange
-from retinaq.services.access.audit import AuditPage, AuditQuery
-from retinaq.services.access.fields import Body, Line
-from retinaq.services.access.guard import Permission, caller, requires
-from retinaq.services.access.passwords import Throttled, check_password, set_password
-from retinaq.services.web.context import backend
+from retinaq.services.access.audit_log import AuditPage, AuditQuery, read_log
+from retinaq.services.access.passwords import check_password, set_password
+from retinaq.services.http import audit
+from retinaq.services.http.context import backend
+from retinaq.services.http.fields import Body, Line
+from retinaq.services.http.guard import Permission, caller, requires
+from retinaq.shared.refusal import Conflict, Refusal
 from retinaq.shared.register.enrolment import add_site, find_site
 
 blueprint = APIBlueprint("access", __name__, url_prefix="/api/v1", tag="Access")
@@ -53,11 +55,8 @@ def me() -> User:
 def change_password(change: PasswordChange) -> None:
     """Change your password, and end your other sessions."""
     database = backend().database
-    try:
-        if not check_password(database, caller().username, change.current, request.remote_addr or ""):
-            raise HTTPError(422, "The current password is wrong.")
-    except Throttled as error:
-        raise HTTPError(429, str(error)) from None
+    if not check_password(database, caller().username, change.current, request.remote_addr or ""):
+        raise Refusal("The current password is wrong.")
     with database.write() as connection:
         set_password(connection, caller().id, change.new, keep_session=caller().credential_id)
         audit.record(connection, "change-password")
@@ -109,7 +108,7 @@ def new_site(new: NewSite) -> Site:
     """Name a site, so that users can be given it before its first batch."""
     with backend().database.write() as connection:
         if find_site(connection, new.name):
-            raise HTTPError(409, f"There is already a site called {new.name}.")
+            raise Conflict(f"There is already a site called {new.name}.")
         site = Site(id=add_site(connection, new.name), name=new.name)
         audit.record(connection, "add-site", site_id=site.id)
     return site
@@ -150,4 +149,4 @@ def revoke_token(token_id: int) -> None:
 def read_audit_log(query: AuditQuery) -> AuditPage:
     """Who saw and changed what, the newest first."""
     with backend().database.read() as connection:
-        return audit.read_log(connection, query)
+        return read_log(connection, query)

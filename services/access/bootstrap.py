@@ -4,7 +4,7 @@ from sqlalchemy import Connection, select
 
 from retinaq.services.access.credentials import digest
 from retinaq.services.access.passwords import hash_password, new_password
-from retinaq.services.access.roles import Role
+from retinaq.services.http.roles import Role
 from retinaq.shared.database.access import credentials, users
 from retinaq.shared.database.engine import upsert
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
-from retinaq.services.access.roles import Caller, Role
+from retinaq.services.http.roles import Caller, Role
 from retinaq.shared.database.access import credentials, users
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import Database

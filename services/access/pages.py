@@ -6,13 +6,16 @@ from apiflask import APIBlueprint
 from flask import redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from retinaq.services.access import accounts, audit
-from retinaq.services.access.audit import AuditQuery
+from retinaq.services.access import accounts
+from retinaq.services.access.audit_log import AuditQuery, read_log
 from retinaq.services.access.credentials import open_session, revoke
-from retinaq.services.access.guard import SESSION_KEY, Permission, caller, check_csrf, public, requires
-from retinaq.services.access.passwords import Throttled, check_password
-from retinaq.services.access.roles import Role
-from retinaq.services.web.context import backend
+from retinaq.services.access.gate import SESSION_KEY, check_csrf
+from retinaq.services.access.passwords import check_password
+from retinaq.services.http import audit
+from retinaq.services.http.context import backend
+from retinaq.services.http.guard import Permission, caller, public, requires
+from retinaq.services.http.roles import Role
+from retinaq.shared.refusal import TooManyTries
 
 blueprint = APIBlueprint("access_pages", __name__, template_folder="templates", enable_openapi=False)
 
@@ -37,7 +40,7 @@ def sign_in() -> ResponseReturnValue:
         user_id = check_password(
             database, form.get("username", ""), form.get("password", ""), request.remote_addr or ""
         )
-    except Throttled as error:
+    except TooManyTries as error:
         return render_template("sign_in.html", problem=str(error)), 429
     with database.write() as connection:
         audit.record(connection, "sign-in" if user_id else "sign-in-refused", user_id=user_id)
@@ -79,4 +82,4 @@ def users() -> str:
 @blueprint.input(AuditQuery, location="query", arg_name="query")
 def audit_log(query: AuditQuery) -> str:
     with backend().database.read() as connection:
-        return render_template("audit.html", page=audit.read_log(connection, query))
+        return render_template("audit.html", page=read_log(connection, query))

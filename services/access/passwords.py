@@ -13,17 +13,13 @@ from retinaq.services.access.credentials import digest, end_sessions
 from retinaq.shared.database.access import audit_log, sign_in_attempts, users
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import Database
+from retinaq.shared.refusal import TooManyTries
 
 THROTTLE_WINDOW = timedelta(minutes=15)
 TRIES_BY_USERNAME = 5
 TRIES_BY_ADDRESS = 50
 
 _hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1)
-
-
-class Throttled(Exception):
-    def __init__(self) -> None:
-        super().__init__(f"Too many wrong passwords. Try again in {THROTTLE_WINDOW.seconds // 60} minutes.")
 
 
 def plain_username(typed: str) -> str:
@@ -71,7 +67,7 @@ def check_password(database: Database, username: str, password: str, address: st
             )
         ).one()
         if by_name >= TRIES_BY_USERNAME or by_address >= TRIES_BY_ADDRESS:
-            raise Throttled
+            raise TooManyTries(f"Too many wrong passwords. Try again in {THROTTLE_WINDOW.seconds // 60} minutes.")
         connection.execute(insert(sign_in_attempts).values(username_digest=digest(username), address=address))
         named = select(users).where(users.c.username == username, users.c.active)
         user = connection.execute(named).first() if username.isprintable() else None

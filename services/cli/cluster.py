@@ -11,7 +11,7 @@ from retinaq.shared.errors import OperatorError
 
 if TYPE_CHECKING:
     from retinaq.services.stack.supervisor import Program
-    from retinaq.shared.settings import Settings
+    from retinaq.shared.runtime.settings import Settings
 
 _GRACE_SECONDS = 25  # to finish what is in hand, inside the 30 that Kubernetes allows
 _SHORTEST_SECRET = 32
@@ -20,7 +20,7 @@ _SHORTEST_SECRET = 32
 def migrate() -> None:
     """Create or upgrade the database, make the bucket, and make RETINAQ_ADMIN_TOKEN the administrator's."""
     from retinaq.services.access.bootstrap import ensure_administrator
-    from retinaq.services.stack.access import open_backend
+    from retinaq.services.stack.attach import open_backend
 
     token = _shared_settings("admin_token").admin_token.get_secret_value()
     with open_backend(create=True) as backend, backend.database.write() as connection:
@@ -62,7 +62,7 @@ def dispatcher() -> None:
 
 
 def _shared_settings(*secrets: str) -> "Settings":
-    from retinaq.shared.settings import Settings
+    from retinaq.shared.runtime.settings import Settings
 
     settings = Settings.load()
     needed = ("database_url", "redis_url", "s3_url", "s3_access_key", "s3_secret_key", *secrets)
@@ -76,7 +76,7 @@ def _shared_settings(*secrets: str) -> "Settings":
 
 def _supervise(*programs: "Program") -> None:
     from retinaq.services.stack.supervisor import Supervisor, stop_on_signals
-    from retinaq.shared.logs import configure_logs
+    from retinaq.shared.runtime.logs import configure_logs
 
     configure_logs("supervisor")
     stop_on_signals()

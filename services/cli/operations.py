@@ -14,7 +14,7 @@ from retinaq.shared.domain import Method
 from retinaq.shared.errors import OperatorError
 
 if TYPE_CHECKING:
-    from retinaq.shared.backend import Backend
+    from retinaq.shared.runtime.backend import Backend
 
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
@@ -22,7 +22,7 @@ Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 def status(data_dir: DataDir = None, as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
     """Show which parts answer and how much work waits. Exits 1 unless all of them answer."""
     from retinaq.services.operations.status import backlog
-    from retinaq.shared.readiness import readiness
+    from retinaq.shared.runtime.readiness import readiness
 
     with _backend(data_dir) as backend:
         parts, work = readiness(backend), None
@@ -130,7 +130,7 @@ def regrade(
 
 
 def _backend(data_dir: Path | None, *, create: bool = False) -> AbstractContextManager["Backend"]:
-    from retinaq.services.stack.access import open_backend
+    from retinaq.services.stack.attach import open_backend
 
     return open_backend(data_dir, create=create)
 

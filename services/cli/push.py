@@ -18,10 +18,10 @@ def push(
     data_dir: DataDir = None,
 ) -> None:
     """Send this machine's batches, patients and corrections to the programme's server, urgent patients first."""
-    from retinaq.services.intake.client import pushing
-    from retinaq.services.intake.client.screening import plain_console, progress_bars
-    from retinaq.services.intake.client.server import Server
-    from retinaq.services.stack.access import open_backend
+    from retinaq.services.client import pushing
+    from retinaq.services.client.screening import plain_console, progress_bars
+    from retinaq.services.client.server import Server
+    from retinaq.services.stack.attach import open_backend
 
     if not (server and token):
         raise Refusal("Give the programme's --server and a --token for it.")

@@ -17,7 +17,7 @@ from retinaq.shared.domain import Method, Status
 from retinaq.shared.refusal import Refusal
 
 if TYPE_CHECKING:
-    from retinaq.services.intake.client.screening import Screening
+    from retinaq.services.client.screening import Screening
     from retinaq.services.intake.manifest import Matches
     from retinaq.services.intake.schemas import NewBatch
 
@@ -57,10 +57,10 @@ def screen(
     certificate: Certificate = None,
 ) -> None:
     """Grade photographs, write the results, and list the most urgent eyes. Run it again to resume."""
-    from retinaq.services.intake.client.screening import Order, Screening, plain_console
-    from retinaq.services.intake.client.server import PATIENCE_SECONDS, Server
+    from retinaq.services.client.screening import Order, Screening, plain_console
+    from retinaq.services.client.server import PATIENCE_SECONDS, Server
     from retinaq.services.intake.sources import Finder
-    from retinaq.services.stack.access import running_stack
+    from retinaq.services.stack.attach import running_stack
 
     if server and (data_dir or model_dir or not token or not paths):
         raise Refusal("--server needs a PATH and --token, and goes with neither --data-dir nor --model-dir.")
@@ -71,7 +71,7 @@ def screen(
         signal.signal(stop, signal.default_int_handler)
     with ExitStack() as held:
         if not paths:
-            from retinaq.services.intake.demo import write_demo
+            from retinaq.services.client.demo import write_demo
 
             console.print("No PATH was given, so this is a demo. Its patients and lesions are synthetic.", style="bold")
             paths, site = [Path(held.enter_context(tempfile.TemporaryDirectory())) / "demo"], DEMO_SITE
@@ -91,7 +91,7 @@ def screen(
         remote = Server(server, token or "", certificate, console.print, math.inf if watch else PATIENCE_SECONDS)
         screening = Screening(held.enter_context(closing(remote)), order, sources, console)
         if watch:
-            from retinaq.services.intake.client.watching import ExportFolder, Watch
+            from retinaq.services.client.watching import ExportFolder, Watch
 
             console.print(f"Watching {paths[0]}. The live list is at {server}/live. Press Ctrl-C to stop.")
             watcher = Watch(screening, ExportFolder(paths[0], finder))
@@ -127,7 +127,7 @@ def _batch(paths: list[Path], **options: object) -> "NewBatch":
 
 def _finish(screening: "Screening", matches: "Matches", skipped: int) -> bool:
     """Write and print everything. Returns whether nothing failed."""
-    from retinaq.services.intake.client.summary import print_summary
+    from retinaq.services.client.summary import print_summary
 
     order, console = screening.order, screening.console
     screening.write_results()

@@ -27,10 +27,10 @@ def up(
 ) -> None:
     """Run the whole stack until Ctrl-C, restarting any part that dies."""
     from retinaq.services.stack import data_dir as directories
-    from retinaq.services.stack.access import IN_USE_STATUS
+    from retinaq.services.stack.attach import IN_USE_STATUS
     from retinaq.services.stack.local import run_stack
     from retinaq.services.stack.tls import CampNetwork, fingerprint
-    from retinaq.shared.settings import Settings
+    from retinaq.shared.runtime.settings import Settings
 
     if (certificate and not tls_port) or (key and not certificate):
         raise typer.BadParameter("--key needs --certificate, and --certificate needs --tls-port")

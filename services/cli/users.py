@@ -14,7 +14,7 @@ users = typer.Typer(no_args_is_help=True, help="Recover a user's access. Users a
 def password(username: Annotated[str, typer.Argument(help="Such as admin.")], data_dir: DataDir = None) -> None:
     """Give a user a new random password, print it, and end their sessions."""
     from retinaq.services.access.passwords import reset_password
-    from retinaq.services.stack.access import open_backend
+    from retinaq.services.stack.attach import open_backend
 
     with open_backend(data_dir) as backend, backend.database.write() as connection:
         new = reset_password(connection, username)

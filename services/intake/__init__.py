@@ -1,1 +1,1 @@
-"""Taking photographs in: the HTTP calls, the pages, and the client that the command line uses."""
+"""Taking photographs in: batches, manifests, corrections and the camp's pages."""

@@ -6,18 +6,18 @@ from typing import Any
 from apiflask import APIBlueprint, FileSchema
 from flask import Response, request
 from sqlalchemy import Connection, Row
-from werkzeug.exceptions import NotFound
 
-from retinaq.services.access import audit
-from retinaq.services.access.guard import Permission, caller, requires
+from retinaq.services.http import audit
+from retinaq.services.http.context import backend
+from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.intake import batches, camp, jobs, schemas, uploads
 from retinaq.services.intake.multipart import read_parts
 from retinaq.services.intake.reception import Reception
 from retinaq.services.intake.results_csv import results_csv
-from retinaq.services.web.context import backend
 from retinaq.shared.domain import Layer, mask_name
 from retinaq.shared.jobs.backlog import cancel_batch, retry_failed
-from retinaq.shared.store import bundle, unbundle
+from retinaq.shared.refusal import NotFound
+from retinaq.shared.runtime.store import bundle, unbundle
 
 blueprint = APIBlueprint("intake", __name__, url_prefix="/api/v1", tag="Intake")
 

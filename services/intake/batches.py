@@ -4,15 +4,15 @@ from collections import Counter
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, insert, select, update
-from werkzeug.exceptions import Forbidden, NotFound
 
-from retinaq.services.access.roles import Caller, Permission
+from retinaq.services.http.roles import Caller, Permission
 from retinaq.services.intake.schemas import Batch, Batches, NewBatch, Page, Progress
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import sites
 from retinaq.shared.domain import OUTCOMES, Method, Stage, Status
 from retinaq.shared.jobs.backlog import regrade_batch
+from retinaq.shared.refusal import Forbidden, NotFound
 from retinaq.shared.register.corrections import change_pattern
 from retinaq.shared.register.enrolment import Register, add_site, find_site
 

@@ -2,15 +2,14 @@
 
 from apiflask import APIBlueprint
 from sqlalchemy import Connection, Table, select
-from werkzeug.exceptions import Conflict, NotFound
 
-from retinaq.services.access import audit
-from retinaq.services.access.guard import Permission, caller, requires
+from retinaq.services.http import audit
+from retinaq.services.http.context import backend
+from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.intake import jobs, schemas
 from retinaq.services.intake.schemas import Verdict
-from retinaq.services.web.context import backend
 from retinaq.shared.database.register import episodes, patients
-from retinaq.shared.refusal import Refusal
+from retinaq.shared.refusal import NotFound, Refusal
 from retinaq.shared.register import corrections
 from retinaq.shared.register.enrolment import Register
 
@@ -71,9 +70,6 @@ def decide_identity(record_id: int, decision: schemas.IdentityDecision) -> None:
         register = _register(connection, patients, record_id)
         if decision.verdict is Verdict.DIFFERENT and not new_id:
             raise Refusal("A different person needs an ID of their own.")
-        try:
-            corrections.decide_identity(register, record_id, new_id, decision.verdict is not Verdict.SAME)
-        except corrections.NotInConflict:
-            raise Conflict("This patient's identity is not in doubt.") from None
+        corrections.decide_identity(register, record_id, new_id, decision.verdict is not Verdict.SAME)
         detail = {"patient_record": record_id, "verdict": decision.verdict}
         audit.record(connection, "decide-identity", site_id=register.site_id, detail=detail)

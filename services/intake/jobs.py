@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from sqlalchemy import Connection, Row, select
-from werkzeug.exceptions import NotFound
 
-from retinaq.services.access.roles import Caller
+from retinaq.services.http.roles import Caller
 from retinaq.services.intake.schemas import Job, JobQuery, Jobs, Result
 from retinaq.shared.assessment import Assessment
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import results
+from retinaq.shared.refusal import NotFound
 
 _Row = Row[*tuple[Any, ...]]
 

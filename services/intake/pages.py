@@ -4,12 +4,12 @@ from apiflask import APIBlueprint
 from flask import render_template
 
 from retinaq.services.access.accounts import named_sites
-from retinaq.services.access.fields import RowId
-from retinaq.services.access.guard import Permission, caller, requires
+from retinaq.services.http.context import backend
+from retinaq.services.http.fields import RowId
+from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.intake import batches, camp, jobs
 from retinaq.services.intake.api import seen
 from retinaq.services.intake.schemas import JobQuery, Page, VisitQuery
-from retinaq.services.web.context import backend
 from retinaq.shared.domain import Status
 from retinaq.shared.photographs.limits import MAX_FILE_BYTES
 

@@ -11,7 +11,6 @@ from sqlalchemy import Connection, Row
 
 from retinaq.services.intake.schemas import Announcement, Receipt
 from retinaq.services.intake.sources import Source
-from retinaq.shared.backend import Backend
 from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Status
 from retinaq.shared.errors import Outage
@@ -22,6 +21,7 @@ from retinaq.shared.register.corrections import restate
 from retinaq.shared.register.details import Details, Identity
 from retinaq.shared.register.enrolment import Register
 from retinaq.shared.register.file_names import NamePattern
+from retinaq.shared.runtime.backend import Backend
 
 _FILES_A_COMMIT = 32
 _Held = dict[tuple[str, str], Row[Any]]  # jobs by path and SHA-256

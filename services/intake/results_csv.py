@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from retinaq.services.intake.schemas import Job
 from retinaq.shared.domain import OUTCOMES, DmeRisk, Status
-from retinaq.shared.spreadsheets import csv_lines
+from retinaq.shared.tables.writing import csv_lines
 
 _OF_THE_JOB = ("file", "patient", "eye", "status", "reason")
 _FINDINGS = ("grade", "dme", "p_referable", "p_severe", "severity", "flagged", "referable")

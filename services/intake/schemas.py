@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
-from retinaq.services.access import fields
-from retinaq.services.access.fields import Body, Query, RowId
+from retinaq.services.http import fields
+from retinaq.services.http.fields import Body, Query, RowId
 from retinaq.services.intake.problems import Problem
 from retinaq.services.intake.sources import clean_path
 from retinaq.shared.assessment import Assessment

@@ -21,12 +21,12 @@ from retinaq.services.intake.schemas import (
     Receipts,
 )
 from retinaq.services.intake.sources import Finder, clean_path, is_litter, is_zip
-from retinaq.shared.backend import Backend
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.register.details import Details
 from retinaq.shared.register.file_names import NamePattern
-from retinaq.shared.sheets import MAX_SHEET_BYTES
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.tables.reading import MAX_SHEET_BYTES
 
 _T = TypeVar("_T")
 _DESCRIPTIONS = TypeAdapter(list[Description])

@@ -16,13 +16,13 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, exc, func, insert, select
 
 from retinaq.services.operations.consistency import Reference, references
-from retinaq.shared.backend import Backend
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.engine import Database
 from retinaq.shared.database.schema import all_tables, migrate
 from retinaq.shared.errors import OperatorError
 from retinaq.shared.jobs.leases import release_all
-from retinaq.shared.store import MissingObject
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.store import MissingObject
 
 _SNAPSHOT = "retinaq-backup.db"
 _DRAFT = "retinaq-backup.unfinished"

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, null, select
 
-from retinaq.shared.backend import Backend
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.results import results
-from retinaq.shared.store import ORIGINALS, PICTURES, MissingObject, StoredObject
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.store import ORIGINALS, PICTURES, MissingObject, StoredObject
 
 _ORPHAN_AGE = timedelta(days=1)  # a younger object may belong to an upload that is still under way
 

@@ -5,12 +5,12 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, delete, func, insert, or_, select
 
-from retinaq.shared.backend import Backend
 from retinaq.shared.database.access import audit_log
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.database.schema import all_tables
-from retinaq.shared.store import pictures_key
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.store import pictures_key
 
 
 def find_patients(connection: Connection, identifier: str, site: str | None) -> Sequence[Row[Any]]:

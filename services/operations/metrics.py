@@ -8,10 +8,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from retinaq.services.operations.status import backlog
-from retinaq.shared.backend import Backend
 from retinaq.shared.domain import Stage, Status
 from retinaq.shared.errors import Outage
-from retinaq.shared.readiness import readiness
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.readiness import readiness
 
 
 class Metrics(Collector):

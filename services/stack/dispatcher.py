@@ -9,16 +9,16 @@ import uuid
 from collections.abc import Iterable
 from datetime import timedelta
 
-from retinaq.shared.backend import Backend
-from retinaq.shared.broker import DISPATCHER
 from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Stage
 from retinaq.shared.errors import Outage
 from retinaq.shared.jobs import leases
 from retinaq.shared.jobs.artefacts import sweep_artefacts
 from retinaq.shared.jobs.ticket import Ticket
-from retinaq.shared.pulse import pulse
-from retinaq.shared.settings import Settings
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.broker import DISPATCHER
+from retinaq.shared.runtime.pulse import pulse
+from retinaq.shared.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 _JOBS_A_WORKER = 2  # one in hand and one waiting: no core idles, and a single photograph finds no long line

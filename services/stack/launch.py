@@ -5,7 +5,7 @@ import importlib
 import sys
 
 from retinaq.shared.errors import OperatorError
-from retinaq.shared.logs import configure_logs
+from retinaq.shared.runtime.logs import configure_logs
 
 if __name__ == "__main__":
     name, module_name, *arguments = sys.argv[1:]

@@ -15,8 +15,8 @@ from retinaq.services.stack.servers import LOOPBACK, await_servers, local_server
 from retinaq.services.stack.supervisor import Supervisor, stop_on_signals
 from retinaq.services.stack.tls import CampNetwork
 from retinaq.shared.domain import Stage
-from retinaq.shared.logs import configure_logs
-from retinaq.shared.settings import Settings
+from retinaq.shared.runtime.logs import configure_logs
+from retinaq.shared.runtime.settings import Settings
 
 
 def run_stack(
@@ -67,9 +67,9 @@ def _prepare(supervisor: Supervisor, settings: Settings, own_broker: bool) -> No
     """Make the tables, the administrator and the bucket."""
     # Imported here, while the workers are already loading.
     from retinaq.services.access.bootstrap import ensure_administrator, is_revoked
-    from retinaq.shared.backend import Backend
     from retinaq.shared.database.schema import migrate
     from retinaq.shared.jobs.leases import release_all
+    from retinaq.shared.runtime.backend import Backend
 
     folder = DataDir(settings.data_dir)
     with closing(Backend.of(settings)) as backend:

@@ -9,7 +9,7 @@ from pathlib import Path
 from retinaq.services.stack.supervisor import Program
 from retinaq.shared.domain import Stage
 from retinaq.shared.errors import OperatorError
-from retinaq.shared.settings import Settings
+from retinaq.shared.runtime.settings import Settings
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 # glibc would hand each freed picture back to the kernel, and fault its pages in again for the next photograph.

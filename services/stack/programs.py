@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from retinaq.shared.errors import OperatorError
-from retinaq.shared.settings import data_home
+from retinaq.shared.runtime.settings import data_home
 
 
 def find_program(name: str, package: str) -> Path:

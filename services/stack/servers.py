@@ -10,10 +10,10 @@ from retinaq.services.stack.data_dir import DataDir, write_private
 from retinaq.services.stack.programs import find_program
 from retinaq.services.stack.supervisor import Program, Supervisor
 from retinaq.shared.errors import Outage
-from retinaq.shared.settings import Settings
+from retinaq.shared.runtime.settings import Settings
 
 if TYPE_CHECKING:
-    from retinaq.shared.backend import Backend
+    from retinaq.shared.runtime.backend import Backend
 
 LOOPBACK = "127.0.0.1"
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO, Self
 
 from retinaq.shared.errors import OperatorError
-from retinaq.shared.pulse import PULSE_VARIABLE
+from retinaq.shared.runtime.pulse import PULSE_VARIABLE
 
 log = logging.getLogger(__name__)
 

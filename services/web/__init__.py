@@ -1,1 +1,1 @@
-"""The Flask application, which joins intake, access and the worklist, and answers probes."""
+"""The Flask application, which joins the domains and answers probes."""

@@ -1,25 +1,42 @@
 """The application factory."""
 
-import errno
 import logging
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from apiflask import APIFlask
 from flask import request
-from flask.typing import ResponseReturnValue
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from retinaq.services.access import web as access
-from retinaq.services.intake import web as intake
+from retinaq.services.access import api as access_api
+from retinaq.services.access import pages as access_pages
+from retinaq.services.access.gate import check_request
+from retinaq.services.follow_up import api as follow_up_api
+from retinaq.services.follow_up import pages as follow_up_pages
+from retinaq.services.http import setup
+from retinaq.services.http.context import EXTENSION
+from retinaq.services.intake import api as intake_api
+from retinaq.services.intake import corrections_api
+from retinaq.services.intake import pages as intake_pages
+from retinaq.services.intake.openapi import with_multipart
+from retinaq.services.programme import api as programme_api
+from retinaq.services.programme import pages as programme_pages
 from retinaq.services.web import probes
-from retinaq.services.web.context import EXTENSION
-from retinaq.services.worklist import web as worklist
-from retinaq.shared.backend import Backend
-from retinaq.shared.errors import DiskFull, Outage
+from retinaq.services.worklist import api as worklist_api
+from retinaq.services.worklist import pages as worklist_pages
+from retinaq.shared.runtime.backend import Backend
 
 log = logging.getLogger(__name__)
-_SERVICES = Path(__file__).parent.parent
+
+_VIEWS = (
+    probes,
+    *(access_api, access_pages),
+    *(intake_api, corrections_api, intake_pages),
+    *(worklist_api, worklist_pages),
+    *(follow_up_api, follow_up_pages),
+    *(programme_api, programme_pages),
+)
 
 
 class _App(APIFlask):
@@ -36,7 +53,7 @@ def create_app(backend: Backend) -> APIFlask:
         version=version("retinaq"),
         spec_path="/api/v1/openapi.json",
         docs_path=None,  # its viewer loads from another host
-        root_path=str(_SERVICES),
+        root_path=str(Path(setup.__file__).parent),  # the templates and static files that all pages share
     )
     app.config.update(
         SECRET_KEY=settings.secret_key.get_secret_value(),
@@ -48,20 +65,17 @@ def create_app(backend: Backend) -> APIFlask:
     if settings.proxies:
         hops = settings.proxies
         app.wsgi_app = ProxyFix(app.wsgi_app, x_for=hops, x_proto=hops)  # type: ignore[method-assign]
-    app.register_error_handler(Outage, _answer_outage)
-    app.register_error_handler(OSError, _answer_full_disk)
-    app.register_blueprint(probes.blueprint)
-    for service in (access, intake, worklist):
-        service.install(app)
+    setup.install(app)
+    app.before_request(check_request)
+    app.security_schemes = {"token": {"type": "http", "scheme": "bearer"}}
+    app.spec_processor(lambda spec: with_multipart(_ask_for_token(spec)))
+    for views in _VIEWS:
+        app.register_blueprint(views.blueprint)
     return app
 
 
-def _answer_outage(error: Outage) -> ResponseReturnValue:
-    log.warning(str(error), extra={"endpoint": request.endpoint})
-    return {"message": str(error)}, 507 if isinstance(error, DiskFull) else 503, {"Retry-After": "2"}
-
-
-def _answer_full_disk(error: OSError) -> ResponseReturnValue:
-    if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-        raise error
-    return _answer_outage(DiskFull())
+def _ask_for_token(spec: Any) -> Any:
+    for path, operations in spec["paths"].items():
+        for operation in operations.values() if path.startswith("/api/") else ():
+            operation["security"] = [{"token": []}]
+    return spec

@@ -2,16 +2,17 @@
 
 import hmac
 
-from apiflask import APIBlueprint, HTTPError
+from apiflask import APIBlueprint
 from flask import request
 from flask.typing import ResponseReturnValue
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from retinaq.services.access.credentials import identify
-from retinaq.services.access.roles import Permission
+from retinaq.services.http.context import backend
+from retinaq.services.http.roles import Permission
 from retinaq.services.operations.metrics import Metrics
-from retinaq.services.web.context import backend
-from retinaq.shared.readiness import readiness
+from retinaq.shared.refusal import NotSignedIn
+from retinaq.shared.runtime.readiness import readiness
 
 blueprint = APIBlueprint("probes", __name__, tag="Operations")
 
@@ -37,7 +38,7 @@ def readyz() -> ResponseReturnValue:
 def metrics() -> ResponseReturnValue:
     """Metrics in Prometheus's text format."""
     if not _may_read_metrics((request.authorization and request.authorization.token) or ""):
-        raise HTTPError(401, "Send the metrics token, or an administrator's.", headers={"WWW-Authenticate": "Bearer"})
+        raise NotSignedIn("Send the metrics token, or an administrator's.")
     return generate_latest(Metrics(backend())), {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
 
 

@@ -11,8 +11,8 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from retinaq.services.web.app import create_app
-from retinaq.shared.backend import Backend
-from retinaq.shared.settings import Settings
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.settings import Settings
 
 
 class _Logs(Logger):

@@ -1,5 +1,1 @@
-"""Where clinicians read cases, and coordinators see that every sick patient is reached."""
-
-from retinaq.services.worklist.web import install
-
-__all__ = ["install"]
+"""Where clinicians read cases, and decide who is referred."""

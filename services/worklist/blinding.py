@@ -2,7 +2,7 @@
 
 from sqlalchemy import ColumnElement, Connection, exists, false, select
 
-from retinaq.services.access.roles import Caller, Permission, Role
+from retinaq.services.http.roles import Caller, Permission, Role
 from retinaq.shared.database.clinic import reviews
 from retinaq.shared.database.register import episodes
 from retinaq.shared.triage.reading import State

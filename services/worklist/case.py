@@ -6,10 +6,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, select
 
-from retinaq.services.access.roles import Caller
+from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import is_blind
 from retinaq.services.worklist.episodes import EPISODES, find_episode
-from retinaq.services.worklist.evidence import doubt_in_words, evidence_in_words
+from retinaq.services.worklist.explanation import doubt_in_words, evidence_in_words
 from retinaq.services.worklist.listing import Entry, entries, first_pictures
 from retinaq.services.worklist.pictures import picture_url
 from retinaq.services.worklist.referrals import Call, Referral, load_calls

@@ -3,11 +3,10 @@
 from datetime import timedelta
 from typing import Any
 
-from apiflask import HTTPError
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, Row, Select, or_, select, update
 
-from retinaq.services.access.roles import Caller
+from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import has_read
 from retinaq.services.worklist.episodes import find_episode, photographs_by_episode
 from retinaq.services.worklist.listing import ORDER, Filter, first_pictures
@@ -15,6 +14,7 @@ from retinaq.shared.database.access import users
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Picture, Tier
+from retinaq.shared.refusal import Conflict
 from retinaq.shared.triage.episode import load_rules
 from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.tiers import PENDING, RANKS, REVIEWED_RANK
@@ -35,7 +35,7 @@ def claim(connection: Connection, caller: Caller, episode_id: int) -> None:
     """Take a case, or keep it for longer."""
     find_episode(connection, caller, episode_id)
     if not _take(connection, caller, episode_id, load_rules(connection)):
-        raise HTTPError(409, _obstacle(connection, caller, find_episode(connection, caller, episode_id)))
+        raise Conflict(_obstacle(connection, caller, find_episode(connection, caller, episode_id)))
 
 
 def release(connection: Connection, caller: Caller, episode_id: int) -> None:

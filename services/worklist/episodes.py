@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from apiflask import HTTPError
 from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, Row, case, func, select
 
-from retinaq.services.access.fields import Day, Query, RowId
-from retinaq.services.access.roles import Caller
+from retinaq.services.http.fields import Day, Query, RowId
+from retinaq.services.http.roles import Caller
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.register import episodes, patients, sites
+from retinaq.shared.refusal import NotFound
 from retinaq.shared.triage.episode import PHOTOGRAPHS, photograph_of
 from retinaq.shared.triage.evidence import Photograph
 
@@ -64,7 +64,7 @@ class Scope(Query):
 def find_episode(connection: Connection, caller: Caller, episode_id: int) -> Row[Any]:
     episode = connection.execute(EPISODES.where(episodes.c.id == episode_id)).first()
     if episode is None or not caller.may_see(episode.site_id):
-        raise HTTPError(404, "There is no such case.")
+        raise NotFound("There is no such case.")
     return episode
 
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
-from apiflask import HTTPError
 from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Row, exists, false, func, or_, select, tuple_
 
-from retinaq.services.access.fields import Line, RowId
-from retinaq.services.access.roles import Caller
+from retinaq.services.http.fields import Line, RowId
+from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.episodes import EPISODES, Scope, photographs_by_episode
 from retinaq.services.worklist.pictures import picture_url
 from retinaq.services.worklist.suggestion import SIDES, worst_first
@@ -18,6 +17,7 @@ from retinaq.shared.database.access import users
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Picture, Status, Tier
+from retinaq.shared.refusal import Refusal
 from retinaq.shared.triage.episode import load_rules
 from retinaq.shared.triage.evidence import Photograph
 from retinaq.shared.triage.programme import Rules
@@ -185,7 +185,7 @@ def _stretches_after(cursor: str | None, ranks: list[int]) -> list[ColumnElement
         rank, severity, waiting_since, episode_id = _POSITION.validate_json(base64.urlsafe_b64decode(cursor))
         waiting_since = waiting_since.astimezone(now().tzinfo)
     except (ValueError, OverflowError):
-        raise HTTPError(422, "The cursor is not one that this server gave out.") from None
+        raise Refusal("The cursor is not one that this server gave out.") from None
     same_rank = episodes.c.rank.in_({rank} & set(ranks))
     waited_less = tuple_(episodes.c.waiting_since, episodes.c.id) > (waiting_since, episode_id)
     return [

@@ -4,16 +4,16 @@ import io
 import threading
 from typing import Any
 
-from apiflask import HTTPError
 from PIL import Image
 from sqlalchemy import Connection, Row, select
 
-from retinaq.services.access.roles import Caller
+from retinaq.services.http.roles import Caller
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import Picture
 from retinaq.shared.photographs import Format, UnreadablePhotograph, decode, read_header
-from retinaq.shared.store import MissingObject, Store
+from retinaq.shared.refusal import NotFound, Refusal
+from retinaq.shared.runtime.store import MissingObject, Store
 
 _FULL_SIZE = 1 << 30
 _decoding = threading.Semaphore(2)  # a large original takes hundreds of megabytes
@@ -31,7 +31,7 @@ def find_photograph(connection: Connection, caller: Caller, job_id: int) -> Row[
         .where(jobs.c.id == job_id, caller.site_filter(batches.c.site_id))
     ).first()
     if found is None:
-        raise HTTPError(404, "There is no such photograph.")
+        raise NotFound("There is no such photograph.")
     return found
 
 
@@ -43,7 +43,7 @@ def kept_picture(store: Store, photograph: Row[*tuple[Any, ...]], picture: Pictu
             return store.picture(photograph.pictures_key, picture), kind
     except MissingObject:
         pass
-    raise HTTPError(404, "This photograph has no such picture.")
+    raise NotFound("This photograph has no such picture.")
 
 
 def viewable_original(store: Store, photograph: Row[*tuple[Any, ...]]) -> tuple[bytes, str]:
@@ -58,7 +58,7 @@ def viewable_original(store: Store, photograph: Row[*tuple[Any, ...]]) -> tuple[
             png = io.BytesIO()
             Image.fromarray(decode(data, _FULL_SIZE).pixels[..., ::-1]).save(png, "PNG", compress_level=1)
     except MissingObject:
-        raise HTTPError(404, "This file's original is not kept.") from None
+        raise NotFound("This file's original is not kept.") from None
     except UnreadablePhotograph as error:
-        raise HTTPError(422, f"The original cannot be shown: {error}") from None
+        raise Refusal(f"The original cannot be shown: {error}") from None
     return png.getvalue(), "image/png"

@@ -3,17 +3,17 @@
 from datetime import date, datetime
 from typing import Any, Literal
 
-from apiflask import HTTPError
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, Row, insert, select, update
 
-from retinaq.services.access import audit
-from retinaq.services.access.fields import Body, Line
-from retinaq.services.access.roles import Caller
+from retinaq.services.http import audit
+from retinaq.services.http.fields import Body, Line
+from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.episodes import find_episode
 from retinaq.shared.database.access import users
 from retinaq.shared.database.clinic import calls, referrals, reviews
 from retinaq.shared.database.columns import now
+from retinaq.shared.refusal import Conflict, NotFound
 from retinaq.shared.triage.episode import lock_episode
 from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.reading import Action, Outcome
@@ -80,10 +80,10 @@ def end_referral(connection: Connection, caller: Caller, referral_id: int, endin
     episode_id = connection.scalar(select(referrals.c.episode_id).where(referrals.c.id == referral_id))
     episode = lock_episode(connection, episode_id) if episode_id else None
     if episode is None or not caller.may_see(episode.site_id):
-        raise HTTPError(404, "There is no such referral.")
+        raise NotFound("There is no such referral.")
     latest = load_referrals(connection, referrals.c.episode_id == episode.id)[-1]
     if latest.id != referral_id or latest.outcome is Outcome.WITHDRAWN:
-        raise HTTPError(409, "A later reading has replaced this referral.")
+        raise Conflict("A later reading has replaced this referral.")
     changes = {"outcome": ending.outcome, "closed_at": None if ending.outcome == Outcome.OPEN.value else now()}
     connection.execute(update(referrals).where(referrals.c.id == referral_id).values(changes))
     detail = {"referral": referral_id, "outcome": ending.outcome}

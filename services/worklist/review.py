@@ -7,13 +7,12 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
-from apiflask import HTTPError
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, Row, insert, select, update
 
-from retinaq.services.access import audit
-from retinaq.services.access.fields import Body, Note
-from retinaq.services.access.roles import Caller
+from retinaq.services.http import audit
+from retinaq.services.http.fields import Body, Note
+from retinaq.services.http.roles import Caller
 from retinaq.services.worklist import claims, referrals
 from retinaq.services.worklist.episodes import find_episode
 from retinaq.services.worklist.suggestion import SIDES, recommend, suggest
@@ -23,6 +22,7 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Laterality, Tier
 from retinaq.shared.jobs.backlog import retriage_all
+from retinaq.shared.refusal import Conflict, Refusal
 from retinaq.shared.triage.episode import history_of, load_rules, lock_episode, photographs_of
 from retinaq.shared.triage.evidence import History, Photograph
 from retinaq.shared.triage.programme import Rules
@@ -105,15 +105,13 @@ def add_review(connection: Connection, caller: Caller, episode_id: int, new: New
     episode, rules = find_episode(connection, caller, episode_id), load_rules(connection)
     photographs = photographs_of(connection, episode_id)
     if new.version != version_of(episode, photographs):
-        raise HTTPError(409, "This case has changed since you opened it. Reload it, and look again.")
+        raise Conflict("This case has changed since you opened it. Reload it, and look again.")
 
     history = _history_as_read(episode, new)
     called_for = recommend(new.by_side, photographs, history)
     action = new.action or called_for
     if action.is_milder_than(called_for) and not new.note:
-        raise HTTPError(
-            422, f"These findings call for: {ACTION_NAMES[called_for]}. Say in the note why you chose less."
-        )
+        raise Refusal(f"These findings call for: {ACTION_NAMES[called_for]}. Say in the note why you chose less.")
     reading = Reading(left=new.left, right=new.right, action=action, seen=Seen.of(photographs, history))
     state = _next_state(connection, episode, reading, rules)
 

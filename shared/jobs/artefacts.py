@@ -2,11 +2,11 @@
 
 from sqlalchemy import select
 
-from retinaq.shared.backend import Backend
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.domain import Status
 from retinaq.shared.jobs.ticket import Ticket
-from retinaq.shared.store import ARTEFACTS
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.store import ARTEFACTS
 
 
 def artefact_key(ticket: Ticket) -> str:

@@ -13,7 +13,7 @@ from retinaq.shared.database.clinic import calls, reviews
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import Laterality
 from retinaq.shared.jobs.backlog import retriage_all
-from retinaq.shared.refusal import Refusal
+from retinaq.shared.refusal import Conflict, Refusal
 from retinaq.shared.register.details import HISTORY, PARTICULARS, Details, Identity, differences, worst_history
 from retinaq.shared.register.enrolment import Register
 from retinaq.shared.register.file_names import NamePattern
@@ -25,10 +25,6 @@ _JOBS = (
     .outerjoin(episodes, episodes.c.id == jobs.c.episode_id)
     .order_by(jobs.c.id)
 )
-
-
-class NotInConflict(Exception):
-    """Someone else has already decided who this is."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +71,7 @@ def decide_identity(register: Register, patient_id: int, new_id: str | None, ado
     connection = register.connection
     record = connection.execute(select(patients).where(patients.c.id == patient_id, patients.c.variant > 0)).first()
     if record is None:
-        raise NotInConflict
+        raise Conflict("This patient's identity is not in doubt.")
     particulars = _particulars(record)
     if new_id and any(differences(holder, record) for holder in register.namesakes(new_id)[:1]):
         raise Refusal(f"The ID {new_id} is someone else's. A different person needs an ID of their own.")

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from retinaq.services.stack.data_dir import DataDir
 from retinaq.services.stack.servers import local_servers
-from retinaq.shared.backend import Backend
 from retinaq.shared.database.schema import migrate
-from retinaq.shared.settings import Settings
-from tests import servers
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.settings import Settings
+from tests.support import servers
 
 
 @contextmanager

@@ -8,8 +8,8 @@ from pathlib import Path
 import psutil
 import typer
 
-from tests.stack import up
-from tests.uploads import await_batch, open_batch, upload, varied_photographs
+from tests.support.stack import up
+from tests.support.uploads import await_batch, open_batch, upload, varied_photographs
 
 PARTS = {
     "workers": "tasks.worker",

@@ -14,12 +14,12 @@ import typer
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.photographs import decode
-from retinaq.shared.store import ORIGINALS
-from tests.camps import photograph, write_files, zipped
-from tests.jobs import rows
-from tests.photograph_files import FORMATS, numbered_jpeg, retina, saved
-from tests.stack import RETINAQ, retinaq, up, wait_for
-from tests.uploads import answered, open_batch, upload
+from retinaq.shared.runtime.store import ORIGINALS
+from tests.support.camps import photograph, write_files, zipped
+from tests.support.jobs import rows
+from tests.support.photograph_files import FORMATS, numbered_jpeg, retina, saved
+from tests.support.stack import RETINAQ, retinaq, up, wait_for
+from tests.support.uploads import answered, open_batch, upload
 
 app = typer.Typer()
 CAMERA = (4288, 2848)

@@ -10,8 +10,8 @@ from PIL import Image
 from retinaq.shared.domain import Status
 from retinaq.workers.labels import read_sets
 from retinaq.workers.running import over_each
-from tests.photograph_files import saved
-from tests.spoiled_photographs import FLAWS, HARMLESS, other_pictures
+from tests.support.photograph_files import saved
+from tests.support.spoiled_photographs import FLAWS, HARMLESS, other_pictures
 
 STRENGTHS = 0.25, 0.5, 0.75  # "covered" at 0.75 is half of the picture
 

@@ -10,7 +10,7 @@ import typer
 from sklearn.metrics import roc_auc_score
 
 from retinaq.workers.labels import REPORTING_FOLD, read_sets
-from tests.stack import RETINAQ
+from tests.support.stack import RETINAQ
 
 
 def main(tables: list[Path]):

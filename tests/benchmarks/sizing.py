@@ -12,10 +12,10 @@ import typer
 from sqlalchemy import text
 
 from retinaq.shared.domain import Stage
-from tests import servers
 from tests.benchmarks.footprint import PARTS
-from tests.stack import descendants, up
-from tests.uploads import await_batch, open_batch, upload
+from tests.support import servers
+from tests.support.stack import descendants, up
+from tests.support.uploads import await_batch, open_batch, upload
 
 YEARS = (100_000, 10_000_000)
 BUSY_SECONDS = 250 * 8 * 3600  # camps work 250 days of 8 hours

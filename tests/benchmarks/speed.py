@@ -19,8 +19,8 @@ import typer
 from retinaq.shared.domain import Stage
 from tests.benchmarks import references
 from tests.benchmarks.footprint import megabytes
-from tests.stack import up
-from tests.uploads import answered, open_batch, upload
+from tests.support.stack import up
+from tests.support.uploads import answered, open_batch, upload
 
 
 def alone(function, *arguments):

@@ -21,7 +21,7 @@ from retinaq.shared.database.results import SUMMARY_FIELDS, results
 from retinaq.shared.domain import Laterality, Stage, Status, Tier
 from retinaq.shared.jobs import leases
 from tests.benchmarks.empty_backend import empty_backend
-from tests.jobs import HEALTHY, LEASE, new_batch, write
+from tests.support.jobs import HEALTHY, LEASE, new_batch, write
 
 BATCH = 2000
 RESULT = {name: getattr(HEALTHY, name) for name in SUMMARY_FIELDS} | {"assessment": HEALTHY.model_dump_json()}

@@ -23,8 +23,8 @@ from retinaq.shared.database.results import SUMMARY_FIELDS, results
 from retinaq.shared.domain import Laterality, Stage, Status, Tier
 from retinaq.shared.triage.tiers import RANKS
 from tests.benchmarks.empty_backend import empty_backend
-from tests.clinics import graded
-from tests.jobs import add_row, new_batch, write
+from tests.support.clinics import graded
+from tests.support.jobs import add_row, new_batch, write
 
 CAMP = 500
 SHARES = {Tier.URGENT: 3, Tier.REFER: 10, Tier.UNGRADABLE: 7, Tier.AUDIT: 8, Tier.CLEAR: 72}

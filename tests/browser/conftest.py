@@ -5,8 +5,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.browser.chromium import EXECUTABLE, LAPTOP, chromium, fill_sign_in
-from tests.camps import served
-from tests.clinics import PASSWORD, clinic
+from tests.support.camps import served
+from tests.support.clinics import PASSWORD, clinic
 
 __all__ = ["clinic"]
 
@@ -23,7 +23,7 @@ def browser():
 
 @pytest.fixture
 def url(app):
-    """Where `app` is served. It has no workers: see `tests.clinics`."""
+    """Where `app` is served. It has no workers: see `tests.support.clinics`."""
     with served(app) as address:
         yield address
 

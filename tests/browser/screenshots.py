@@ -7,11 +7,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from retinaq.services.intake.demo import write_demo
+from retinaq.services.client.demo import write_demo
 from tests.browser.chromium import LAPTOP, chromium, fill_sign_in, open_next
-from tests.clinics import PASSWORD
-from tests.stack import up
-from tests.uploads import answered, await_batch
+from tests.support.clinics import PASSWORD
+from tests.support.stack import up
+from tests.support.uploads import answered, await_batch
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 

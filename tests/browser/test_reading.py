@@ -8,11 +8,11 @@ from scipy.spatial.distance import pdist
 from skimage.color import rgb2lab
 
 from tests.browser.chromium import fill_sign_in, open_next, press
-from tests.clinics import BLEED, PASSWORD, SIDE, graded, pictures
-from tests.jobs import finish_job
-from tests.photograph_files import numbered_jpeg, retina, saved
-from tests.stack import wait_for
-from tests.uploads import await_batch
+from tests.support.clinics import BLEED, PASSWORD, SIDE, graded, pictures
+from tests.support.jobs import finish_job
+from tests.support.photograph_files import numbered_jpeg, retina, saved
+from tests.support.stack import wait_for
+from tests.support.uploads import await_batch
 
 PIXELS = """([canvas, box]) => {
   const scale = canvas.height / box.pop(), left = (canvas.width - canvas.height) / 2;

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser.chromium import LAPTOP, TABLET, fill_sign_in
-from tests.clinics import PASSWORD, graded, review, ungradable
+from tests.support.clinics import PASSWORD, graded, review, ungradable
 
 
 @pytest.mark.parametrize("viewport", [LAPTOP, TABLET], ids=["laptop", "tablet"])

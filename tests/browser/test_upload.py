@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from retinaq.shared.database.batches import batches, jobs
-from tests.camps import BLURRED, SEVERE, Camp, api_client, photograph, read_csv, write_files, zipped
-from tests.jobs import finish_job, rows
-from tests.photograph_files import saved
+from tests.support.camps import BLURRED, SEVERE, Camp, api_client, photograph, read_csv, write_files, zipped
+from tests.support.jobs import finish_job, rows
+from tests.support.photograph_files import saved
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 

@@ -9,9 +9,9 @@ import pytest
 
 from retinaq.services.intake.results_csv import COLUMNS
 from retinaq.shared.domain import Layer
-from tests.camps import read_csv, write_files, zipped
-from tests.photograph_files import FORMATS, numbered_jpeg, retina, saved
-from tests.stack import RETINAQ, retinaq, wait_for
+from tests.support.camps import read_csv, write_files, zipped
+from tests.support.photograph_files import FORMATS, numbered_jpeg, retina, saved
+from tests.support.stack import RETINAQ, retinaq, wait_for
 
 IDRID = Path(__file__).parents[3] / "shared/data/idrid/lesions/images"
 

@@ -19,10 +19,10 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import OUTCOMES, Status
-from tests import servers
-from tests.jobs import rows
-from tests.stack import descendants, up
-from tests.uploads import await_batch, despite_outages, open_batch, upload, varied_photographs
+from tests.support import servers
+from tests.support.jobs import rows
+from tests.support.stack import descendants, up
+from tests.support.uploads import await_batch, despite_outages, open_batch, upload, varied_photographs
 
 FAULTS = ("worker 1", "worker 2", "dispatcher", "web", "redis", "redis flush", "minio", "postgresql", "everything")
 _COMMANDS = {"dispatcher": "stack.dispatcher", "web": "web.server", "redis": "redis-server", "minio": "minio server"}

@@ -12,8 +12,8 @@ from retinaq.shared.errors import OperatorError
 from retinaq.workers.labels import read_sets
 from retinaq.workers.model_folder import SHIPPED, ModelFolder
 from retinaq.workers.pipeline import Pipeline
-from tests.photograph_files import retina, saved
-from tests.spoiled_photographs import FLAWS, HARMLESS, other_pictures
+from tests.support.photograph_files import retina, saved
+from tests.support.spoiled_photographs import FLAWS, HARMLESS, other_pictures
 
 IDRID = Path(__file__).parents[3] / "shared" / "data" / "idrid"
 HEALTHY = retina(1411, 1411)

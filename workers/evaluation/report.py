@@ -11,7 +11,7 @@ import jinja2
 
 from retinaq.shared.assessment import Assessment
 from retinaq.shared.domain import Method
-from retinaq.shared.spreadsheets import csv_lines
+from retinaq.shared.tables.writing import csv_lines
 from retinaq.workers.evaluation import plots
 from retinaq.workers.evaluation.figures import Figures, measure
 from retinaq.workers.evaluation.trial import Trial, run_trial

@@ -10,13 +10,13 @@ from typing import Protocol, TypeVar
 from sqlalchemy import Connection
 
 from retinaq.shared.assessment import Assessment
-from retinaq.shared.backend import Backend
 from retinaq.shared.domain import Method, Stage
 from retinaq.shared.errors import Outage
 from retinaq.shared.jobs import leases
 from retinaq.shared.jobs.artefacts import artefact_key
 from retinaq.shared.jobs.ticket import Ticket
-from retinaq.shared.store import MissingObject, bundle, pictures_key, unbundle
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.store import MissingObject, bundle, pictures_key, unbundle
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -8,10 +8,10 @@ import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from retinaq.shared.backend import Backend
 from retinaq.shared.domain import Stage
 from retinaq.shared.errors import Outage
-from retinaq.shared.pulse import pulse
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.pulse import pulse
 from retinaq.workers.tasks.runner import Runner
 
 log = logging.getLogger(__name__)

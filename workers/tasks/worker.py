@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from celery import signals
 
-from retinaq.shared.backend import Backend
-from retinaq.shared.broker import TASK, queue_name
 from retinaq.shared.domain import Stage
 from retinaq.shared.jobs.ticket import Ticket
-from retinaq.shared.settings import Settings
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.broker import TASK, queue_name
+from retinaq.shared.runtime.settings import Settings
 from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.tasks.runner import Runner, RunStage
 from retinaq.workers.tasks.watchdog import Watchdog

@@ -13,7 +13,7 @@ from retinaq.services.intake.manifest.columns import find_columns
 from retinaq.services.intake.problems import Kind, Problem
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.register.details import Details, parse_eye
-from retinaq.shared.sheets import Line, Sheet, read_sheets
+from retinaq.shared.tables.reading import Line, Sheet, read_sheets
 
 # Screening can go on without these. Any other value decides who the patient is, or how urgent.
 _DISPENSABLE = ("eye", "sex", "age", "phone", "name")

@@ -8,9 +8,9 @@ from retinaq.services.access.bootstrap import ensure_administrator, is_revoked
 from retinaq.services.access.passwords import reset_password
 from retinaq.shared.database.access import audit_log, credentials, sign_in_attempts, users
 from retinaq.shared.database.columns import now
-from tests.camps import api_client
-from tests.clinics import PASSWORD
-from tests.jobs import rows
+from tests.support.camps import api_client
+from tests.support.clinics import PASSWORD
+from tests.support.jobs import rows
 
 
 def csrf_token(browser):

@@ -8,8 +8,8 @@ import httpx
 import pytest
 
 from retinaq.services.stack.servers import LOOPBACK, free_port
-from tests.stack import RETINAQ, environment, retinaq
-from tests.uploads import await_batch, despite_outages, open_batch, upload, varied_photographs
+from tests.support.stack import RETINAQ, environment, retinaq
+from tests.support.uploads import await_batch, despite_outages, open_batch, upload, varied_photographs
 
 
 @pytest.mark.portable

@@ -8,8 +8,8 @@ import pytest
 
 from retinaq.workers.model_folder import DETAIL, GRADER, SHIPPED, SURVEY, ModelFolder
 from retinaq.workers.pipeline import Pipeline
-from tests.photograph_files import retina, saved
-from tests.stack import retinaq
+from tests.support.photograph_files import retina, saved
+from tests.support.stack import retinaq
 
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
 

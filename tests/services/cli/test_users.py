@@ -1,6 +1,6 @@
 from retinaq.services.access.passwords import check_password
-from tests.clinics import PASSWORD
-from tests.stack import retinaq
+from tests.support.clinics import PASSWORD
+from tests.support.stack import retinaq
 
 
 def test_a_lost_password_is_replaced_from_the_server(stack):

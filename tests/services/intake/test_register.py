@@ -6,9 +6,9 @@ import pytest
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
-from tests.camps import SEVERE, Camp, photograph
-from tests.clinics import Clinic, review
-from tests.jobs import finish_job, rows
+from tests.support.camps import SEVERE, Camp, photograph
+from tests.support.clinics import Clinic, review
+from tests.support.jobs import finish_job, rows
 
 
 def correct(camp, job_id, **correction):

@@ -9,7 +9,7 @@ from retinaq.services.intake import sources
 from retinaq.services.intake.sources import Finder, clean_path
 from retinaq.shared.photographs import UnreadablePhotograph
 from retinaq.shared.refusal import Refusal
-from tests.camps import write_files, zipped
+from tests.support.camps import write_files, zipped
 
 
 def found(*paths, ignore=()):

@@ -11,11 +11,11 @@ from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Laterality
 from retinaq.shared.jobs.backlog import EXPRESS_LANE
 from retinaq.shared.photographs import limits
-from retinaq.shared.store import ORIGINALS
-from tests.camps import BLURRED, SEVERE, Camp, api_client, photograph, read_csv, zipped
-from tests.clinics import Clinic
-from tests.jobs import HEALTHY, finish_job, job, rows
-from tests.photograph_files import dicom, retina
+from retinaq.shared.runtime.store import ORIGINALS
+from tests.support.camps import BLURRED, SEVERE, Camp, api_client, photograph, read_csv, zipped
+from tests.support.clinics import Clinic
+from tests.support.jobs import HEALTHY, finish_job, job, rows
+from tests.support.photograph_files import dicom, retina
 
 
 def originals(backend):

@@ -5,7 +5,7 @@ import pytest
 from retinaq.shared.database.access import users
 from retinaq.shared.database.clinic import calls
 from retinaq.shared.database.register import episodes, patients, sites
-from tests.jobs import add_row, finish_job, new_batch, new_jobs, rows
+from tests.support.jobs import add_row, finish_job, new_batch, new_jobs, rows
 
 
 @pytest.fixture

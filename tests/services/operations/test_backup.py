@@ -7,7 +7,7 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.schema import all_tables
 from retinaq.shared.domain import Status
 from retinaq.shared.errors import OperatorError, Outage
-from tests.jobs import admit, job, new_batch, new_jobs, rows
+from tests.support.jobs import admit, job, new_batch, new_jobs, rows
 
 pytestmark = pytest.mark.portable
 

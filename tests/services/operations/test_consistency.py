@@ -4,7 +4,7 @@ import pytest
 
 from retinaq.services.operations import consistency
 from retinaq.services.operations.consistency import check
-from tests.jobs import job
+from tests.support.jobs import job
 
 pytestmark = pytest.mark.portable
 

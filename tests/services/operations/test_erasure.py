@@ -11,7 +11,7 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import calls
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.database.results import results
-from tests.jobs import add_row, finish_job, rows
+from tests.support.jobs import add_row, finish_job, rows
 
 pytestmark = pytest.mark.portable
 

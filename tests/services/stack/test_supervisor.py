@@ -8,7 +8,7 @@ import pytest
 from retinaq.services.stack import supervisor as module
 from retinaq.services.stack.supervisor import Program, Supervisor
 from retinaq.shared.errors import OperatorError
-from tests.stack import descendants, is_alive, wait_for
+from tests.support.stack import descendants, is_alive, wait_for
 
 WITH_A_GRANDCHILD = ["/bin/sh", "-c", "sleep 1234 & wait"]
 
@@ -29,7 +29,7 @@ def test_a_dead_child_is_restarted_and_what_it_left_is_killed():
 
 def test_a_child_that_stops_pulsing_is_restarted(monkeypatch):
     monkeypatch.setattr(module, "_SILENT_SECONDS", 0.3)
-    once = "from retinaq.shared.pulse import pulse; import time; pulse(); time.sleep(4321)"
+    once = "from retinaq.shared.runtime.pulse import pulse; import time; pulse(); time.sleep(4321)"
     with Supervisor() as supervisor:
         supervisor.start(Program("stuck", [sys.executable, "-c", once], pulses=True))
         (stuck,) = wait_for(lambda: descendants(os.getpid(), "4321"))

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from retinaq.services.access.bootstrap import ensure_administrator
-from retinaq.services.stack.access import running_stack
+from retinaq.services.stack.attach import running_stack
 from retinaq.services.stack.data_dir import DataDir
 from retinaq.services.stack.servers import LOOPBACK, free_port
 from retinaq.services.web.app import create_app
@@ -21,9 +21,9 @@ from retinaq.shared.database.clinic import reviews
 from retinaq.shared.database.register import episodes
 from retinaq.shared.database.results import results
 from retinaq.shared.errors import OperatorError
-from tests.jobs import rows, write
-from tests.stack import descendants, is_alive, retinaq, up, wait_for
-from tests.uploads import answered, await_batch, open_batch, upload, varied_photographs
+from tests.support.jobs import rows, write
+from tests.support.stack import descendants, is_alive, retinaq, up, wait_for
+from tests.support.uploads import answered, await_batch, open_batch, upload, varied_photographs
 
 
 def review_first_case(client):

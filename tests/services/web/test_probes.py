@@ -2,11 +2,11 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from retinaq.services.web.app import create_app
-from retinaq.shared.broker import DISPATCHER
 from retinaq.shared.domain import Stage
+from retinaq.shared.runtime.broker import DISPATCHER
 from retinaq.workers.tasks.runner import Runner
-from tests.jobs import admit, new_batch, new_jobs
-from tests.scripted_worker import run_stage
+from tests.support.jobs import admit, new_batch, new_jobs
+from tests.support.scripted_worker import run_stage
 
 pytestmark = pytest.mark.portable
 

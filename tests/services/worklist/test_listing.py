@@ -5,7 +5,7 @@ from sqlalchemy import update
 
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
-from tests.clinics import graded, review, ungradable
+from tests.support.clinics import graded, review, ungradable
 
 ORDER = ["pdr", "severe", "oedema", "moderate, first", "moderate, second", "dark", "glaucoma", "healthy"]
 

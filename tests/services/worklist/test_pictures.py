@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.photograph_files import dicom, retina, saved
+from tests.support.photograph_files import dicom, retina, saved
 
 
 @pytest.mark.parametrize("save", [lambda rgb: saved(rgb, "TIFF"), dicom], ids=["TIFF", "DICOM"])

@@ -7,8 +7,8 @@ from sqlalchemy import update
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
 from retinaq.shared.jobs.backlog import regrade_batch
-from tests.clinics import graded, review, ungradable
-from tests.jobs import finish_job
+from tests.support.clinics import graded, review, ungradable
+from tests.support.jobs import finish_job
 
 UNGRADABLE, ABSENT = {"gradability": "ungradable"}, {"gradability": "absent"}
 

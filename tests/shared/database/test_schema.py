@@ -6,7 +6,7 @@ from retinaq.shared.database.engine import Database
 from retinaq.shared.database.register import sites
 from retinaq.shared.database.schema import alembic_config, migrate
 from retinaq.shared.errors import DiskFull, OperatorError, Outage
-from tests.jobs import add_row, rows
+from tests.support.jobs import add_row, rows
 
 pytestmark = pytest.mark.portable
 

@@ -9,7 +9,7 @@ from retinaq.shared.database.register import episodes, sites
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import Stage, Status, Tier
 from retinaq.shared.jobs import backlog, leases
-from tests.jobs import HEALTHY, LEASE, add_row, admit, finish_job, job, new_batch, new_jobs, rows, write
+from tests.support.jobs import HEALTHY, LEASE, add_row, admit, finish_job, job, new_batch, new_jobs, rows, write
 
 pytestmark = pytest.mark.portable
 LONG_AGO = now() - timedelta(days=1)

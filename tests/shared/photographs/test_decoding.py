@@ -16,7 +16,7 @@ from pydicom.data import get_testdata_file
 
 from retinaq.shared.domain import Laterality
 from retinaq.shared.photographs import Subject, UnreadablePhotograph, decode, read_header
-from tests.photograph_files import FORMATS, dicom, exif, retina, saved, sixteen_bit
+from tests.support.photograph_files import FORMATS, dicom, exif, retina, saved, sixteen_bit
 
 RGB = retina(320, 240)
 JPEG = saved(RGB, quality=90)

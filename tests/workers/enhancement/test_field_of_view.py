@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from retinaq.shared.masks import in_original
 from retinaq.workers.enhancement.field_of_view import cut, find_field, read_field
 from retinaq.workers.enhancement.illumination import normalise
-from tests.photograph_files import retina, saved
+from tests.support.photograph_files import retina, saved
 
 
 def photograph(border=0, gain=1.0):

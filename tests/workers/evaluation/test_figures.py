@@ -10,8 +10,8 @@ from retinaq.shared.domain import Laterality, Status
 from retinaq.workers.evaluation import figures
 from retinaq.workers.evaluation.trial import Trial
 from retinaq.workers.labels import Labelled
-from tests.photograph_files import retina, saved
-from tests.stack import retinaq
+from tests.support.photograph_files import retina, saved
+from tests.support.stack import retinaq
 
 RANDOM = np.random.default_rng(0)
 TRUTH = RANDOM.integers(0, 5, 300)

@@ -7,7 +7,7 @@ from retinaq.workers.enhancement.field_of_view import read_field
 from retinaq.workers.grading.gradability import judge
 from retinaq.workers.model_folder import ModelFolder
 from retinaq.workers.segmentation.anatomy import Anatomy
-from tests.photograph_files import retina, saved
+from tests.support.photograph_files import retina, saved
 
 
 @pytest.mark.parametrize(("light", "status"), [(0.3, Status.GRADED), (0.08, Status.UNGRADABLE)])

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from retinaq.services.intake.demo import write_demo
+from retinaq.services.client.demo import write_demo
 from retinaq.shared.domain import Layer, Method, Status
 from retinaq.workers.artefact import pack, unpack
 from retinaq.workers.grading.calibration import exceedance

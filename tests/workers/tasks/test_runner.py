@@ -7,10 +7,10 @@ from retinaq.shared.domain import Stage, Status
 from retinaq.shared.errors import Outage
 from retinaq.shared.jobs.artefacts import artefact_key, sweep_artefacts
 from retinaq.shared.jobs.backlog import cancel_batch
-from retinaq.shared.store import ARTEFACTS, PICTURES
+from retinaq.shared.runtime.store import ARTEFACTS, PICTURES
 from retinaq.workers.tasks.runner import Runner
-from tests.jobs import admit, job, new_batch, new_jobs, rows, write
-from tests.scripted_worker import run_stage
+from tests.support.jobs import admit, job, new_batch, new_jobs, rows, write
+from tests.support.scripted_worker import run_stage
 
 pytestmark = pytest.mark.portable
 

@@ -8,10 +8,10 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import OUTCOMES, Stage, Status
 from retinaq.shared.jobs.leases import KEPT_STOPPING
-from retinaq.shared.store import ARTEFACTS, unbundle
-from tests.jobs import new_batch, new_jobs, rows
-from tests.scripted_worker import program
-from tests.stack import wait_for
+from retinaq.shared.runtime.store import ARTEFACTS, unbundle
+from tests.support.jobs import new_batch, new_jobs, rows
+from tests.support.scripted_worker import program
+from tests.support.stack import wait_for
 
 
 @contextmanager

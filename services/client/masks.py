@@ -1,0 +1,41 @@
+"""Writing a result's layers at the size of its original."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from retinaq.services.client.server import Server
+from retinaq.services.intake.schemas import Job
+from retinaq.shared.domain import Layer, mask_name
+from retinaq.shared.errors import OperatorError
+from retinaq.shared.masks import in_original
+from retinaq.shared.runtime.store import unbundle
+
+
+def write_masks(server: Server, jobs: Sequence[Job], folder: Path) -> Iterator[str | None]:
+    """Write `folder/<file>.<layer>.png` for each job. Yields as each is done: None, or why it could not be."""
+
+    def write(job: Job) -> str | None:
+        if not (job.result and (frame := job.result.frame)):
+            return None
+        try:
+            pictures = unbundle(server.masks(job.id))
+            (folder / job.file).parent.mkdir(parents=True, exist_ok=True)
+            for layer in Layer:
+                if data := pictures.get(mask_name(layer)):
+                    mask = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
+                    (folder / f"{job.file}.{layer}.png").write_bytes(
+                        cv2.imencode(".png", in_original(mask, frame))[1].data
+                    )
+        except (OperatorError, OSError) as error:
+            return f"The masks of {job.file} were not written: {error}"
+        return None
+
+    pool = ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), 8))
+    try:
+        yield from pool.map(write, {job.file: job for job in jobs}.values())
+    finally:
+        pool.shutdown(cancel_futures=True)

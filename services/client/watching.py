@@ -1,0 +1,135 @@
+"""Following a camera's export folder."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from retinaq.services.client.screening import Screening
+from retinaq.services.client.summary import print_visit
+from retinaq.services.client.transfer import Outgoing
+from retinaq.services.intake.manifest import Matches
+from retinaq.services.intake.schemas import Advice, Announcement, Visit
+from retinaq.services.intake.sources import Finder, Source, is_litter
+from retinaq.shared.photographs import UnreadablePhotograph, decode
+from retinaq.shared.refusal import Refusal
+
+_TICK_SECONDS = 0.2
+_SETTLED_SECONDS = 1
+_ABANDONED_SECONDS = 30
+_UNFINISHED_NAMES = (".tmp", ".part", ".partial", ".filepart", ".crdownload")
+_ONE_PATIENT = 4  # more photographs at once than this are a backlog, and nobody is waiting on them
+
+
+@dataclass
+class _File:
+    signature: tuple[int, int]
+    unchanged_since: float
+    checked: bool = False
+    taken: bool = False
+
+
+class ExportFolder:
+    """Gives each file once it is complete, and again if it changes.
+
+    A file is complete when it has stopped changing and decodes whole. One that never does is given after a longer
+    wait, so that it is rejected in plain view.
+    """
+
+    def __init__(self, folder: Path, finder: Finder) -> None:
+        self._folder, self._finder = folder, finder
+        self._files: dict[Path, _File] = {}
+
+    def complete_files(self, now: float) -> list[Source]:
+        complete = []
+        for file, path in self._finder.walk(self._folder):
+            if is_litter(path) or path.casefold().endswith(_UNFINISHED_NAMES):
+                continue
+            state = self._state(file, now)
+            if state is None or state.taken or now - state.unchanged_since < _SETTLED_SECONDS:
+                continue
+            abandoned = now - state.unchanged_since >= _ABANDONED_SECONDS
+            if abandoned or not state.checked:
+                state.checked = True
+                sources = list(self._finder.in_file(file, path))
+                # An archive's list of entries is written last, so one that can be listed is complete.
+                if abandoned or all(source.path != path or _is_whole(source) for source in sources):
+                    state.taken = True
+                    complete += sources
+        return complete
+
+    def _state(self, file: Path, now: float) -> _File | None:
+        try:
+            status = file.stat()
+        except OSError:  # renamed since it was listed
+            return None
+        signature, state = (status.st_size, status.st_mtime_ns), self._files.get(file)
+        if state is None:
+            age = time.time() - max(status.st_mtime, status.st_ctime)
+            state = self._files[file] = _File(signature, now - age if age > _ABANDONED_SECONDS else now)
+        elif state.signature != signature:
+            state = self._files[file] = _File(signature, now)
+        return state
+
+
+def _is_whole(source: Source) -> bool:
+    try:
+        decode(source.read(), min_side=1)
+    except UnreadablePhotograph:
+        return False
+    return True
+
+
+class Watch:
+    """Sends what appears, keeps the results file up to date, and says what to do with each patient."""
+
+    def __init__(self, screening: Screening, folder: ExportFolder) -> None:
+        self._screening, self._folder = screening, folder
+        self._sent: dict[str, Announcement] = {}  # a file may be gone by the time its row is typed
+        self._said: dict[int, Visit] = {}
+        self._manifest_version: int | None = None
+        self._counts: object = None
+        self._busy = False
+        self.matches = Matches({}, [])
+
+    def run(self) -> None:
+        """Until interrupted."""
+        while True:
+            started = time.monotonic()
+            new = self._folder.complete_files(started)
+            pause = max(_TICK_SECONDS, 0 if new else 4 * (time.monotonic() - started))
+            self._send(new)
+            if self._busy:
+                self._report()
+            time.sleep(min(pause, 1))
+
+    def _send(self, new: Sequence[Source]) -> None:
+        order, before = self._screening.order, self.matches.details
+        self._sent |= {source.path: Outgoing(source).announcement() for source in new}
+        version = order.manifest.stat().st_mtime_ns if order.manifest and order.manifest.exists() else None
+        if not new and version == self._manifest_version:
+            return
+        self._manifest_version = version
+        try:
+            self.matches = order.matches(self._sent)
+        except Refusal as refusal:  # it may be half saved; the photographs are graded meanwhile
+            self._screening.console.print(str(refusal), style="red")
+        fresh = {source.path for source in new}
+        changed = [path for path, details in self.matches.details.items() if details != before.get(path)]
+        list(self._screening.send(new, self.matches, bulk=len(new) > _ONE_PATIENT, ask=self._screening.resumed))
+        for path in set(changed) - fresh:
+            self._screening.restate(self._sent[path].model_copy(update={"details": self.matches.details[path]}))
+        self._busy, self._counts = True, None
+
+    def _report(self) -> None:
+        screening = self._screening
+        status = screening.server.progress(screening.batch)
+        self._busy = status.finished < status.total
+        if self._counts == (status.finished, status.total):
+            return
+        self._counts = status.finished, status.total
+        for visit in reversed(list(screening.server.visits(screening.batch))):
+            if visit.advice is not Advice.WAIT and self._said.get(visit.episode) != visit:
+                self._said[visit.episode] = visit
+                print_visit(screening.console, visit)
+        screening.write_results(afresh=False)

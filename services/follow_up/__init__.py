@@ -1,0 +1,1 @@
+"""Reaching patients: slips, letters and call lists."""

@@ -1,0 +1,74 @@
+"""The API for reaching patients: slips, letters, referrals and call lists."""
+
+from apiflask import APIBlueprint
+
+from retinaq.services.follow_up.call_lists import CallList, CallQuery, call_list
+from retinaq.services.follow_up.documents import Document, DocumentQuery, Kind, compose
+from retinaq.services.http.audit import record_sight
+from retinaq.services.http.context import backend
+from retinaq.services.http.guard import Permission, caller, requires
+from retinaq.services.worklist import referrals
+from retinaq.services.worklist.referrals import Ending, NewCall, Referral
+
+blueprint = APIBlueprint("follow_up", __name__, url_prefix="/api/v1", tag="Follow-up")
+
+
+def shown_document(episode_id: int, kind: Kind, query: DocumentQuery) -> Document:
+    with backend().database.read() as connection:
+        document = compose(connection, caller(), episode_id, kind, query.language)
+    record_sight(f"view-{kind}", episode_id=episode_id)
+    return document
+
+
+def shown_call_list(query: CallQuery) -> CallList:
+    with backend().database.read() as connection:
+        page = call_list(connection, caller(), query)
+    record_sight("view-call-list", cases=[entry.id for entry in page.items])
+    return page
+
+
+@blueprint.get("/cases/<int:episode_id>/slip")
+@requires(Permission.UPLOAD)
+@blueprint.input(DocumentQuery, location="query", arg_name="query")
+@blueprint.output(Document)
+def slip(episode_id: int, query: DocumentQuery) -> Document:
+    """The words of the patient's slip."""
+    return shown_document(episode_id, "slip", query)
+
+
+@blueprint.get("/cases/<int:episode_id>/letter")
+@requires(Permission.READ)
+@blueprint.input(DocumentQuery, location="query", arg_name="query")
+@blueprint.output(Document)
+def letter(episode_id: int, query: DocumentQuery) -> Document:
+    """The words and pictures of the referral letter."""
+    return shown_document(episode_id, "letter", query)
+
+
+@blueprint.get("/calls")
+@requires(Permission.FOLLOW_UP)
+@blueprint.input(CallQuery, location="query", arg_name="query")
+@blueprint.output(CallList)
+def calls(query: CallQuery) -> CallList:
+    """Patients who are referred, overdue, lost to follow-up or due for recall."""
+    return shown_call_list(query)
+
+
+@blueprint.post("/cases/<int:episode_id>/calls")
+@requires(Permission.FOLLOW_UP)
+@blueprint.input(NewCall, arg_name="call")
+@blueprint.output({}, 204)
+def add_call(episode_id: int, call: NewCall) -> None:
+    """Note a try at reaching the patient."""
+    with backend().database.write() as connection:
+        referrals.add_call(connection, caller(), episode_id, call)
+
+
+@blueprint.patch("/referrals/<int:referral_id>")
+@requires(Permission.FOLLOW_UP)
+@blueprint.input(Ending, arg_name="ending")
+@blueprint.output(Referral)
+def end_referral(referral_id: int, ending: Ending) -> Referral:
+    """Record how a referral ended, or open it again."""
+    with backend().database.write() as connection:
+        return referrals.end_referral(connection, caller(), referral_id, ending)

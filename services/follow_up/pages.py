@@ -1,0 +1,49 @@
+"""The slip, the letter and the call lists."""
+
+from apiflask import APIBlueprint
+from flask import render_template
+
+from retinaq.services.follow_up import wording
+from retinaq.services.follow_up.api import shown_call_list, shown_document
+from retinaq.services.follow_up.call_lists import CallQuery
+from retinaq.services.follow_up.documents import DocumentQuery, Kind
+from retinaq.services.http.context import backend
+from retinaq.services.http.guard import Permission, requires
+from retinaq.services.worklist.pages import with_filters
+
+blueprint = APIBlueprint(
+    "follow_up_pages",
+    __name__,
+    template_folder="templates",
+    static_folder="static",
+    static_url_path="/static/follow_up",
+    enable_openapi=False,
+)
+
+
+@blueprint.get("/cases/<int:episode_id>/slip")
+@requires(Permission.UPLOAD)
+@blueprint.input(DocumentQuery, location="query", arg_name="query")
+def slip(episode_id: int, query: DocumentQuery) -> str:
+    return _document(episode_id, "slip", query)
+
+
+@blueprint.get("/cases/<int:episode_id>/letter")
+@requires(Permission.READ)
+@blueprint.input(DocumentQuery, location="query", arg_name="query")
+def letter(episode_id: int, query: DocumentQuery) -> str:
+    return _document(episode_id, "letter", query)
+
+
+@blueprint.get("/calls")
+@requires(Permission.FOLLOW_UP)
+@blueprint.input(CallQuery, location="query", arg_name="query")
+def calls(query: CallQuery) -> str:
+    return with_filters("calls.html", page=shown_call_list(query), query=query)
+
+
+def _document(episode_id: int, kind: Kind, query: DocumentQuery) -> str:
+    document = shown_document(episode_id, kind, query)
+    with backend().database.read() as connection:
+        languages = wording.languages(connection)
+    return render_template("document.html", document=document, kind=kind, case_id=episode_id, languages=languages)

@@ -1,0 +1,1 @@
+"""Running a programme: its rules, its wording, its figures and its exports."""

@@ -1,0 +1,152 @@
+"""The API for running a programme: its rules, its wording, its figures and its exports."""
+
+import re
+import uuid
+from collections.abc import Iterator
+
+from apiflask import APIBlueprint
+from flask import Response
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement
+
+from retinaq.services.follow_up import wording
+from retinaq.services.follow_up.wording import LANGUAGE, Wording
+from retinaq.services.http import audit
+from retinaq.services.http.context import backend
+from retinaq.services.http.guard import Permission, caller, requires
+from retinaq.services.programme.dashboard import Dashboard, dashboard
+from retinaq.services.programme.exports.fhir import fhir_bundle
+from retinaq.services.programme.exports.table import screenings_csv
+from retinaq.services.programme.exports.training import training_zip
+from retinaq.services.worklist.episodes import Scope
+from retinaq.services.worklist.reports import Report, stream_reports
+from retinaq.shared.database.register import episodes
+from retinaq.shared.refusal import Refusal
+from retinaq.shared.triage.episode import load_rules, programme_key, save_rules
+from retinaq.shared.triage.programme import Rules
+from retinaq.shared.triage.reading import State
+
+blueprint = APIBlueprint("programme", __name__, url_prefix="/api/v1", tag="Programme")
+
+
+class Languages(BaseModel):
+    items: list[str]
+
+
+@blueprint.get("/programme")
+@requires(Permission.READ)
+@blueprint.output(Rules)
+def rules() -> Rules:
+    """The programme's rules."""
+    with backend().database.read() as connection:
+        return load_rules(connection)
+
+
+@blueprint.patch("/programme")
+@requires(Permission.ADMINISTER)
+@blueprint.input(Rules, arg_name="change")
+@blueprint.output(Rules)
+def change_rules(change: Rules) -> Rules:
+    """Change the rules that you name, and keep the rest."""
+    named = change.model_dump(exclude_unset=True)
+    with backend().database.write() as connection:
+        changed = load_rules(connection).model_copy(update=named)
+        save_rules(connection, changed)
+        audit.record(connection, "change-rules", detail=named)
+    return changed
+
+
+@blueprint.get("/wordings")
+@requires(Permission.UPLOAD)
+@blueprint.output(Languages)
+def languages() -> Languages:
+    """The languages in which slips and letters can be printed."""
+    with backend().database.read() as connection:
+        return Languages(items=wording.languages(connection))
+
+
+@blueprint.get("/wordings/<language>")
+@requires(Permission.UPLOAD)
+@blueprint.output(Wording)
+def read_wording(language: str) -> Wording:
+    """The words of slips and letters in one language."""
+    with backend().database.read() as connection:
+        return wording.load_wording(connection, _checked(language))
+
+
+@blueprint.put("/wordings/<language>")
+@requires(Permission.ADMINISTER)
+@blueprint.input(Wording, arg_name="words")
+@blueprint.output(Wording)
+def save_wording(language: str, words: Wording) -> Wording:
+    """Add or replace a language. A phrase that you leave out is the built-in English one."""
+    with backend().database.write() as connection:
+        wording.save_wording(connection, _checked(language), words)
+        audit.record(connection, "change-wording", detail={"language": language})
+    return words
+
+
+@blueprint.delete("/wordings/<language>")
+@requires(Permission.ADMINISTER)
+@blueprint.output({}, 204)
+def delete_wording(language: str) -> None:
+    """Remove a language. For `en`, go back to the built-in words."""
+    with backend().database.write() as connection:
+        wording.delete_wording(connection, _checked(language))
+        audit.record(connection, "delete-wording", detail={"language": language})
+
+
+@blueprint.get("/dashboard")
+@requires(Permission.READ)
+@blueprint.input(Scope, location="query", arg_name="scope")
+@blueprint.output(Dashboard)
+def figures(scope: Scope) -> Dashboard:
+    """Grade mix, photograph quality, backlog, time to review, agreement and referral outcomes."""
+    with backend().database.read() as connection:
+        return dashboard(connection, caller(), scope)
+
+
+@blueprint.get("/exports/screenings.csv")
+@requires(Permission.EXPORT)
+@blueprint.input(Scope, location="query", arg_name="scope")
+def export_table(scope: Scope) -> Response:
+    """One row for each episode, safe to open in a spreadsheet."""
+    return _download(screenings_csv(_exported(scope)), "screenings.csv", "text/csv", scope)
+
+
+@blueprint.get("/exports/training.zip")
+@requires(Permission.EXPORT)
+@blueprint.input(Scope, location="query", arg_name="scope")
+def export_training(scope: Scope) -> Response:
+    """Reviewed photographs and their grades, for `retinaq train`."""
+    reviewed = _exported(scope, episodes.c.state == State.REVIEWED.value)
+    return _download(training_zip(backend(), reviewed, _key()), "training.zip", "application/zip", scope)
+
+
+@blueprint.get("/exports/fhir.json")
+@requires(Permission.EXPORT)
+@blueprint.input(Scope, location="query", arg_name="scope")
+def export_fhir(scope: Scope) -> Response:
+    """A FHIR R4 bundle with a DiagnosticReport for each episode of an identified patient."""
+    bundle = fhir_bundle(_exported(scope), uuid.uuid5(uuid.NAMESPACE_OID, _key()))
+    return _download(bundle, "fhir.json", "application/fhir+json", scope)
+
+
+def _checked(language: str) -> str:
+    if not re.fullmatch(LANGUAGE, language):
+        raise Refusal("A language is a tag such as hi, ta or pt-BR.")
+    return language
+
+
+def _key() -> str:
+    with backend().database.write() as connection:
+        return programme_key(connection)
+
+
+def _exported(scope: Scope, *conditions: ColumnElement[bool]) -> Iterator[Report]:
+    return stream_reports(backend().database, [*scope.conditions(caller()), *conditions])
+
+
+def _download(content: Iterator[str] | Iterator[bytes], name: str, kind: str, scope: Scope) -> Response:
+    audit.record_sight("export", site_id=scope.site, file=name, **scope.model_dump(mode="json", exclude_none=True))
+    return Response(content, mimetype=kind, headers={"Content-Disposition": f"attachment; filename={name}"})

@@ -1,0 +1,154 @@
+"""The figures by which a programme watches itself."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+import numpy as np
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from retinaq.services.http.roles import Caller
+from retinaq.services.worklist.episodes import SITE_NAME, Scope
+from retinaq.services.worklist.listing import TIER_OF_RANK, is_overdue
+from retinaq.shared.database.batches import jobs
+from retinaq.shared.database.clinic import referrals, reviews
+from retinaq.shared.database.register import episodes, sites
+from retinaq.shared.domain import Grade, Status, Tier
+from retinaq.shared.triage.episode import load_rules
+from retinaq.shared.triage.reading import Outcome, State
+from retinaq.shared.triage.tiers import REVIEWED_RANK
+
+_Conditions = Sequence[ColumnElement[bool]]
+
+
+class Quality(BaseModel):
+    site: str
+    camera: str | None
+    photographs: int = Field(description="Graded or ungradable")
+    ungradable: int
+
+
+class Backlog(BaseModel):
+    waiting: int = 0
+    overdue: int = 0
+    oldest: datetime | None = None
+
+
+class TimeToReview(BaseModel):
+    """From joining the worklist to the first read."""
+
+    read: int
+    late: int
+    median_hours: float
+    ninetieth_percentile_hours: float
+
+
+class Agreement(BaseModel):
+    """Between the model and the standing decisions."""
+
+    eyes: list[list[int]] = Field(description="Eyes that both graded, by the clinician's grade and then the model's")
+    kappa: float | None = Field(description="Quadratically weighted; null until the grades vary")
+    both_refer: int
+    only_clinician_refers: int
+    only_model_refers: int
+    neither_refers: int
+
+
+class Dashboard(BaseModel):
+    screenings: int
+    grades: list[int] = Field(description="Screenings by the worse eye's grade, the clinician's where there is one")
+    without_grade: int
+    quality: list[Quality]
+    backlog: dict[Tier, Backlog]
+    time_to_review: dict[Tier, TimeToReview]
+    agreement: Agreement
+    referrals: dict[Outcome, int]
+
+
+def dashboard(connection: Connection, caller: Caller, scope: Scope) -> Dashboard:
+    within = scope.conditions(caller)
+    by_grade = select(episodes.c.grade, func.count()).where(*within).group_by(episodes.c.grade)
+    grades = Counter(dict(connection.execute(by_grade).all()))
+    by_outcome = select(referrals.c.outcome, func.count()).join(episodes).where(*within).group_by(referrals.c.outcome)
+    outcomes = Counter(dict(connection.execute(by_outcome).all()))
+    return Dashboard(
+        screenings=grades.total(),
+        grades=[grades[grade] for grade in Grade],
+        without_grade=grades[None],
+        quality=_quality(connection, within),
+        backlog=_backlog(connection, within),
+        time_to_review=_time_to_review(connection, within),
+        agreement=_agreement(connection, within),
+        referrals={outcome: outcomes[outcome] for outcome in Outcome},
+    )
+
+
+def _quality(connection: Connection, within: _Conditions) -> list[Quality]:
+    counts = (
+        select(
+            episodes.c.site_id,
+            jobs.c.camera,
+            func.count().label("photographs"),
+            func.count().filter(jobs.c.status == Status.UNGRADABLE).label("ungradable"),
+        )
+        .join_from(jobs, episodes)
+        .where(*within, jobs.c.status.in_([Status.GRADED, Status.UNGRADABLE]))
+        .group_by(episodes.c.site_id, jobs.c.camera)
+        .subquery()
+    )
+    rows = connection.execute(select(counts, SITE_NAME.label("site")).join(sites, sites.c.id == counts.c.site_id))
+    return sorted((Quality(**row._asdict()) for row in rows), key=lambda q: (-q.ungradable / q.photographs, q.site))
+
+
+def _backlog(connection: Connection, within: _Conditions) -> dict[Tier, Backlog]:
+    late = func.count().filter(is_overdue(load_rules(connection)))
+    by_rank = select(episodes.c.rank, func.count(), late, func.min(episodes.c.waiting_since)).group_by(episodes.c.rank)
+    found = {tier: Backlog() for tier in Tier}
+    for rank, waiting, overdue, oldest in connection.execute(by_rank.where(*within, episodes.c.rank < REVIEWED_RANK)):
+        backlog = found[TIER_OF_RANK[rank]]
+        backlog.waiting += waiting
+        backlog.overdue += overdue
+        backlog.oldest = min(oldest, backlog.oldest or oldest)
+    return found
+
+
+def _time_to_review(connection: Connection, within: _Conditions) -> dict[Tier, TimeToReview]:
+    first_reads = select(*reviews.c["tier", "waited_hours", "late"]).join(episodes)
+    hours, late = defaultdict(list), Counter[Tier]()
+    for row in connection.execute(first_reads.where(*within, reviews.c.step == State.UNREAD.value)):
+        hours[row.tier].append(row.waited_hours)
+        late[row.tier] += row.late
+    return {
+        tier: TimeToReview(
+            read=len(hours[tier]),
+            late=late[tier],
+            median_hours=float(np.median(hours[tier])),
+            ninetieth_percentile_hours=float(np.percentile(hours[tier], 90)),
+        )
+        for tier in Tier
+        if hours[tier]
+    }
+
+
+def _agreement(connection: Connection, within: _Conditions) -> Agreement:
+    compared = reviews.c[
+        "left_grade", "model_left_grade", "right_grade", "model_right_grade", "referable", "model_referable"
+    ]
+    decisions = select(*compared, func.count().label("cases")).join(episodes, episodes.c.decision_id == reviews.c.id)
+    eyes, patients = np.zeros((len(Grade), len(Grade)), int), Counter[tuple[bool, bool]]()
+    for row in connection.execute(decisions.where(*within).group_by(*compared)):
+        patients[row.referable, row.model_referable] += row.cases
+        for pair in ((row.left_grade, row.model_left_grade), (row.right_grade, row.model_right_grade)):
+            if None not in pair:
+                eyes[pair] += row.cases
+    weights = np.subtract.outer(range(len(Grade)), range(len(Grade))) ** 2
+    by_chance = (weights * np.outer(eyes.sum(axis=1), eyes.sum(axis=0))).sum()
+    return Agreement(
+        eyes=eyes.tolist(),
+        kappa=float(1 - (weights * eyes).sum() * eyes.sum() / by_chance) if by_chance else None,
+        both_refer=patients[True, True],
+        only_clinician_refers=patients[True, False],
+        only_model_refers=patients[False, True],
+        neither_refers=patients[False, False],
+    )

@@ -1,0 +1,1 @@
+"""What every process runs on: settings, the store, the broker, logs and signs of life."""

@@ -1,3 +1,0 @@
-from tests.clinics import clinic
-
-__all__ = ["clinic"]
