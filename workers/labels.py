@@ -21,9 +21,10 @@ from retinaq.workers.arrays import Array
 
 REPORTING_FOLD = 0
 CALIBRATION_FOLD = 1
-SHARP_ENOUGH = 400  # pixels across the field; below it the small lesions behind a grade cannot be seen
+SHARP_ENOUGH = 450  # pixels across the field; below it the small lesions behind a grade cannot be seen
 BRIGHT_LESIONS = "bright"  # a mask column for hard and soft exudates drawn as one
-_MASKS = (*Layer, BRIGHT_LESIONS)
+LASER_SCARS = "laser"  # a mask column for what is no lesion, and looks like one
+_MASKS = (*Layer, BRIGHT_LESIONS, LASER_SCARS)
 
 
 class LabelError(Refusal):
@@ -48,6 +49,7 @@ class Labelled:
     masks: Mapping[str, Path | None] = field(default_factory=dict)  # None: drawn, and there was nothing to draw
     subset: str = ""
     borderline: bool = False  # neither good nor poor
+    eyeq: int | None = None  # EyeQ's scale: 0 is good, 1 usable and 2 rejected
     fundus: bool = True
 
     @property
@@ -96,6 +98,7 @@ _LABELS: dict[str, Callable[[str], Any]] = {
     "dme": partial(_whole, 2),
     "gradable": _truth,
     "clarity": partial(_whole, 10),
+    "eyeq": partial(_whole, 2),
     "findings": lambda text: tuple(word.strip().lower() for word in text.split(";") if word.strip()),
     **dict.fromkeys(("disc_x", "disc_y", "fovea_x", "fovea_y"), _pixels),
     **dict.fromkeys(_MASKS, str),
@@ -176,7 +179,7 @@ def _parse(cells: dict[str, str], table: Path, fundus: bool) -> Labelled:
     if Layer.VESSELS in cells and "split" in values:  # the vessel sets are reported on their makers' test parts
         fold = REPORTING_FOLD if values["split"] == "test" else max(fold, CALIBRATION_FOLD + 1)
     clarity = values.get("clarity")  # DeepDRiD's scale: 1 is the worst, and 10 the best
-    borderline = clarity is not None and 1 < clarity < 6
+    borderline = (clarity is not None and 1 < clarity < 6) or values.get("eyeq") == 1
     return Labelled(
         source=table.resolve().parent.name + ("" if table.stem == "labels" else f"-{table.stem}"),
         path=existing("file"),
@@ -192,5 +195,6 @@ def _parse(cells: dict[str, str], table: Path, fundus: bool) -> Labelled:
         masks={name: existing(name) if name in values else None for name in _MASKS if name in cells},
         subset=values.get("source", ""),
         borderline=borderline,
+        eyeq=values.get("eyeq"),
         fundus=fundus,
     )

@@ -86,7 +86,7 @@ def refocus(random: Generator, pixels: Array, noise: float = 3) -> Array:
     return pixels
 
 
-def add_dust(random: Generator, pixels: Array) -> Array:
+def add_smudges(random: Generator, pixels: Array) -> Array:
     """Soft grey shadows and pale reflections, as dirt on a lens makes. Unlike lesions they have no colour."""
     side = pixels.shape[0]
     pixels = pixels.copy()

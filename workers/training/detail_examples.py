@@ -82,7 +82,7 @@ class DetailExamples:
         pixels = field.pixels
         if look:
             random = np.random.default_rng([index, look])
-            pixels = augmentation.recolour(random, augmentation.add_dust(random, pixels))
+            pixels = augmentation.recolour(random, augmentation.add_smudges(random, pixels))
             if look % 3 == 2:  # a camera of fewer pixels
                 small = cv2.resize(pixels, (side := int(random.integers(512, 800)), side), interpolation=cv2.INTER_AREA)
                 pixels = resized(augmentation.recompress(small, int(random.integers(75, 96))), FIELD_SIDE)

@@ -14,21 +14,12 @@ from retinaq.workers.grading.outputs import DME, GRADE, GRADER_SIDE, OTHER, OUTP
 from retinaq.workers.labels import SHARP_ENOUGH, Labelled
 from retinaq.workers.segmentation.survey import Flaw
 from retinaq.workers.training import augmentation, flaws
+from retinaq.workers.training.dust import Dust
 from retinaq.workers.training.field_cache import FieldCache
 from retinaq.workers.training.fitting import Example, Network, centred, weighted_cross_entropy
+from retinaq.workers.training.lessons import lesson
 from retinaq.workers.training.mobilenet import CHANNELS, MobileNet
 
-# A reader who names only these saw the retina well and named no retinopathy. They teach what looks like it and is not.
-_LOOKALIKES = (
-    "drusen",
-    "glaucoma",
-    "myopia",
-    "dry age-related",
-    "epiretinal",
-    "myelinated",
-    "lens dust",
-    "vitreous deg",
-)
 _SEE_THROUGH = Flaw.BLUR, Flaw.DARK, Flaw.OVEREXPOSED, Flaw.HAZE
 
 
@@ -60,29 +51,11 @@ def _widen(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
 
 
-def lesson(row: Labelled, names_other_disease: bool) -> tuple[Array, Array]:
-    """The target for each output, and its weight, which is zero where the label is unknown."""
-    targets, weights = np.zeros((2, OUTPUTS), np.float32)
-    if row.grade is not None:
-        targets[GRADE], weights[GRADE] = row.grade > np.arange(4), (0.8, 1.3, 1, 0.7)
-    elif row.findings and all(any(word in finding for word in _LOOKALIKES) for finding in row.findings):
-        weights[GRADE] = 0, 0.5, 0.5, 0.5
-    if row.dme is not None:
-        targets[DME], weights[DME] = row.dme > np.arange(2), 1
-    elif row.grade in (0, 1):  # a hard exudate would make it grade 2
-        weights[DME] = 0.2
-    if names_other_disease:
-        targets[OTHER], weights[OTHER] = [disease.named_in(row.findings) for disease in OtherDisease], 0.5
-    elif row.grade == 0:
-        weights[OTHER] = 0.15
-    return 0.01 + 0.98 * targets * np.float32(1), weights
-
-
 class GraderExamples:
     """Draws small sets and rare labels more often than their share, and each as another camera might show it."""
 
     def __init__(self, rows: Sequence[Labelled], cache: FieldCache) -> None:
-        self.cache = cache
+        self.cache, self.dust = cache, Dust(rows, cache)
         telling = {row.source for row in rows if any(disease.named_in(row.findings) for disease in OtherDisease)}
         lessons = [
             (row, *lesson(row, row.source in telling)) for row in rows if row.fundus and row.gradable is not False
@@ -101,9 +74,9 @@ class GraderExamples:
         sources = np.array([row.source for row in rows])
         for source in set(sources):
             members = np.flatnonzero(sources == source).tolist()
-            sharp = self.cache.field(rows[members[0]], GRADER_SIDE).frame.side >= SHARP_ENOUGH
+            sharp = np.median([self.cache.frame(rows[member]).side for member in members]) >= SHARP_ENOUGH
             grades = len({rows[member].grade for member in members} - {None})
-            share = len(members) ** 0.5 * (1 if sharp else 0.4) * max(grades, 1)
+            share = len(members) ** 0.5 * (1 if sharp else 0.3) * max(grades, 1)
             chances[members] *= share / chances[members].sum()
         return np.asarray(chances / chances.sum())
 
@@ -116,8 +89,10 @@ class GraderExamples:
         matrix = augmentation.placement(random, centre, centre + random.normal(0, 8, 2), zoom)
         mask = cv2.bitwise_and(augmentation.warp(field.mask(side), matrix, side), augmentation.aperture(random, side))
         pixels = augmentation.warp(field.pixels, matrix, side)
-        if random.random() < 0.2:
-            pixels = augmentation.add_dust(random, pixels)
+        if random.random() < 0.45:
+            pixels = self.dust(random, pixels)
+        if random.random() < 0.15:
+            pixels = augmentation.add_smudges(random, pixels)
         if random.random() < 0.85:
             pixels = augmentation.recolour(random, pixels)
         if random.random() < 0.08:  # a flaw too mild to set the photograph aside must not hide the disease

@@ -9,7 +9,6 @@ from pathlib import Path
 from retinaq.shared.domain import Method
 from retinaq.shared.photographs import UnreadablePhotograph
 from retinaq.workers import model_folder
-from retinaq.workers.grading.outputs import GRADER_SIDE
 from retinaq.workers.labels import CALIBRATION_FOLD, LabelError, Labelled
 from retinaq.workers.model_folder import ModelFolder
 from retinaq.workers.running import over_each
@@ -50,7 +49,7 @@ def _readable(run: Run) -> Run:
     rows = []
     for row in run.rows:
         try:
-            run.cache.field(row, GRADER_SIDE)
+            run.cache.frame(row)
             rows.append(row)
         except UnreadablePhotograph as error:
             if row.fundus:
