@@ -16,7 +16,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
-EXTRAS = {"test": "[dev]", "train": "[train]"}
+
+
+def extra_for(arguments):
+    """The default model trains in PyTorch, and a research method in Keras."""
+    if arguments[:1] == ["train"] and "--recalibrate" not in arguments:
+        words = " ".join(arguments).replace("=", " ")
+        return "[train-methods]" if " --method " in words and " --method default" not in words else "[train-default]"
+    return "[dev]" if arguments[:1] == ["test"] else ""
 
 
 def install(extra):
@@ -35,7 +42,7 @@ def main(arguments):
         sys.exit("retinaq needs Python 3.11 or newer, on Linux or macOS. On Windows, use WSL.")
     command = arguments[0] if arguments else ""
     try:
-        install(EXTRAS.get(command, ""))
+        install(extra_for(arguments))
     except subprocess.CalledProcessError:
         sys.exit("The installation failed; the reason is above. It needs the internet this once.")
     module = ["retinaq.services.cli.main", *arguments]

@@ -10,14 +10,14 @@ from matplotlib.figure import Figure
 from retinaq.services.client.demo import write_demo
 from retinaq.shared.domain import Layer, Method
 from retinaq.workers.enhancement.field_of_view import read_field
-from retinaq.workers.enhancement.working_picture import working_picture
 from retinaq.workers.features.vessel_tree import centre_lines, crossing_numbers
 from retinaq.workers.grading.calibration import exceedance
 from retinaq.workers.methods import METHODS, load
-from retinaq.workers.methods.dfir import CUP_WINDOWS, FIELD_WINDOWS, GROUPS
-from retinaq.workers.model_folder import ModelFolder
+from retinaq.workers.methods.common.working_picture import working_picture
+from retinaq.workers.methods.dfir.method import CUP_WINDOWS, FIELD_WINDOWS, GROUPS
+from retinaq.workers.methods.training import anatomy_of
+from retinaq.workers.model.folder import ModelFolder
 from retinaq.workers.segmentation.layers import LESIONS, THRESHOLD
-from retinaq.workers.training.research.examples import anatomy_of
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 COLOURS = (255, 60, 255), (40, 110, 255), (60, 255, 60), (0, 255, 255)  # of LESIONS

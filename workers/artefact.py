@@ -1,13 +1,20 @@
-"""What a stage gives out: named arrays for the next stage, and pictures to keep."""
+"""Bytes for what a stage gives out: its value for the next stage, and pictures to keep."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 import safetensors.numpy
 import simplejpeg
+from pydantic import TypeAdapter
 
-from retinaq.workers.arrays import Array
+from retinaq.workers.arrays import Array, Arrays
 
-Arrays = dict[str, Array]
+Value = TypeVar("Value")
+_JSON = "json"
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def pack(arrays: Arrays) -> bytes:
@@ -17,6 +24,18 @@ def pack(arrays: Arrays) -> bytes:
 
 def unpack(artefact: bytes) -> Arrays:
     return safetensors.numpy.load(artefact)
+
+
+def dump(value: object) -> bytes:
+    """A dataclass as JSON, with its arrays packed beside it."""
+    arrays: Arrays = {}
+    text = _adapter(type(value)).dump_json(value, context=arrays)
+    return pack(arrays | {_JSON: np.frombuffer(text, np.uint8)})
+
+
+def load(kind: type[Value], artefact: bytes) -> Value:
+    arrays = unpack(artefact)
+    return _adapter(kind).validate_json(arrays[_JSON].tobytes(), context=arrays)
 
 
 def jpeg(picture: Array, quality: int) -> bytes:

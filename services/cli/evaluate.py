@@ -27,7 +27,7 @@ def evaluate(
 
     from retinaq.workers.evaluation import report
     from retinaq.workers.labels import read_sets
-    from retinaq.workers.model_folder import ModelFolder
+    from retinaq.workers.model.folder import ModelFolder
 
     ModelFolder(model_dir).check()
     rows = [row for row in read_sets(tables) + read_sets(not_fundus or [], fundus=False) if fold in (None, row.fold)]

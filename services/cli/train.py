@@ -44,13 +44,14 @@ def train(
 ) -> None:
     """Train every network afresh, or fine-tune or recalibrate a model on a programme's own graded photographs."""
     from retinaq.workers.labels import REPORTING_FOLD, read_sets
-    from retinaq.workers.model_folder import ModelFolder
-    from retinaq.workers.training.run import Run, train_default, train_research
+    from retinaq.workers.model.folder import ModelFolder
+    from retinaq.workers.training.run import Run
 
     if sum([fine_tune, recalibrate, bool(part), method is not Method.DEFAULT]) > 1:
         raise OperatorError("Give only one of --fine-tune, --recalibrate, --part and --method.")
-    if not recalibrate and not find_spec("torch" if method is Method.DEFAULT else "keras"):
-        raise OperatorError('Training needs more libraries. In a clone of retinaq, run: pip install ".[train]"')
+    library, extra = ("torch", "train-default") if method is Method.DEFAULT else ("keras", "train-methods")
+    if not recalibrate and not find_spec(library):
+        raise OperatorError(f'Training needs more libraries. In a clone of retinaq, run: pip install ".[{extra}]"')
     models = ModelFolder(start)
     models.check()
     if method is Method.DEFAULT and out.resolve() == models.path.resolve():
@@ -64,5 +65,12 @@ def train(
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("retinaq").setLevel(logging.INFO)
     run = Run(rows, out, models.path, parts, fine_tune, steps, seed)
-    train_default(run) if method is Method.DEFAULT else train_research(run, method)
+    if method is Method.DEFAULT:
+        from retinaq.workers.training.default_model import train_default
+
+        train_default(run)
+    else:
+        from retinaq.workers.methods.training import train_method
+
+        train_method(run, method)
     typer.echo(f"The model is in {out}. To serve it: retinaq up --model-dir {out}")

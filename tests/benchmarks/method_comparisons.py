@@ -17,24 +17,27 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from retinaq.shared.domain import Layer, Method
-from retinaq.workers.enhancement.background import subtract_background
 from retinaq.workers.enhancement.field_of_view import read_field
-from retinaq.workers.enhancement.working_picture import SIDE, green, working_picture
 from retinaq.workers.evaluation.figures import auc, ranking_efficiency
-from retinaq.workers.features.ranking import rank_features
 from retinaq.workers.labels import CALIBRATION_FOLD, REPORTING_FOLD, read_sets
 from retinaq.workers.methods import load
-from retinaq.workers.running import over_each
+from retinaq.workers.methods.bayes_svm.fuzzy_c_means import fuzzy_c_means
+from retinaq.workers.methods.bayes_svm.machines import fit_classifiers
+from retinaq.workers.methods.bayes_svm.ranking import rank_features
+from retinaq.workers.methods.bayes_svm.training import FEATURES_KEPT
+from retinaq.workers.methods.bpn import compared_vessels
+from retinaq.workers.methods.common.background import subtract_background
+from retinaq.workers.methods.common.candidates import search_area
+from retinaq.workers.methods.common.examples import Examples, choose_rows
+from retinaq.workers.methods.common.working_picture import SIDE, green, working_picture
+from retinaq.workers.methods.dfir.training import fit_ranker, select_windows
+from retinaq.workers.methods.lbacs_lstm.contour_windows import lbacs
+from retinaq.workers.methods.lbacs_lstm.level_set import binary_step, boundary_indicator, evolve
+from retinaq.workers.methods.training import anatomy_of
+from retinaq.workers.process_pool import over_each
 from retinaq.workers.segmentation import vessels
-from retinaq.workers.segmentation.candidates import search_area
-from retinaq.workers.segmentation.contour_windows import lbacs
-from retinaq.workers.segmentation.fuzzy_c_means import fuzzy_c_means
 from retinaq.workers.segmentation.layers import LESIONS, THRESHOLD
-from retinaq.workers.segmentation.level_set import binary_step, boundary_indicator, evolve
 from retinaq.workers.training.field_cache import read_mask
-from retinaq.workers.training.research.examples import Examples, anatomy_of, choose_rows
-from retinaq.workers.training.research.machines import fit_classifiers, fit_ranker
-from retinaq.workers.training.research.recipes import FEATURES_KEPT, select_windows
 
 
 def level_set(pictures, start, rho):
@@ -58,9 +61,9 @@ CONTOURS = {
 }
 VESSELS = {
     "Top-hat and bottom-hat": vessels.top_hat_vessels,
-    "Kirsch templates": vessels.kirsch_vessels,
-    "Local entropy": vessels.local_entropy_vessels,
-    "Median filtering": vessels.median_vessels,
+    "Kirsch templates": compared_vessels.kirsch_vessels,
+    "Local entropy": compared_vessels.local_entropy_vessels,
+    "Median filtering": compared_vessels.median_vessels,
 }
 
 

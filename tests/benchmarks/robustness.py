@@ -9,7 +9,7 @@ from PIL import Image
 
 from retinaq.shared.domain import Status
 from retinaq.workers.labels import read_sets
-from retinaq.workers.running import over_each
+from retinaq.workers.process_pool import over_each
 from tests.support.photograph_files import saved
 from tests.support.spoiled_photographs import FLAWS, HARMLESS, other_pictures
 
@@ -17,7 +17,7 @@ STRENGTHS = 0.25, 0.5, 0.75  # "covered" at 0.75 is half of the picture
 
 
 def assess(pipeline, rgb):
-    return pipeline.run_all(saved(rgb, "BMP")).assessment
+    return pipeline.assess(saved(rgb, "BMP")).assessment
 
 
 def cleared(found):

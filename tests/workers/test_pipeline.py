@@ -10,7 +10,7 @@ from PIL import Image
 from retinaq.shared.domain import Grade, Laterality, Layer, Picture, Status, mask_name
 from retinaq.shared.errors import OperatorError
 from retinaq.workers.labels import read_sets
-from retinaq.workers.model_folder import SHIPPED, ModelFolder
+from retinaq.workers.model.folder import SHIPPED, ModelFolder
 from retinaq.workers.pipeline import Pipeline
 from tests.support.photograph_files import retina, saved
 from tests.support.spoiled_photographs import FLAWS, HARMLESS, other_pictures
@@ -26,7 +26,7 @@ def pipeline():
 
 @pytest.fixture(scope="module")
 def assess(pipeline):
-    return lambda rgb: pipeline.run_all(saved(rgb, "BMP")).assessment
+    return lambda rgb: pipeline.assess(saved(rgb, "BMP")).assessment
 
 
 @pytest.fixture(scope="module")
@@ -46,8 +46,8 @@ def test_a_healthy_eye_is_graded_and_measured(assess):
 
 
 def test_masks_are_kept_only_when_asked_and_agree_with_the_overlay(pipeline):
-    assert set(pipeline.run_all(saved(HEALTHY)).pictures) == set(Picture)
-    kept = pipeline.run_all(saved(HEALTHY), keep_masks=True).pictures
+    assert set(pipeline.assess(saved(HEALTHY)).pictures) == set(Picture)
+    kept = pipeline.assess(saved(HEALTHY), keep_masks=True).pictures
     pictures = {name: cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE) for name, data in kept.items()}
     for bit, layer in enumerate(Layer):
         assert ((pictures[Picture.OVERLAY] >> bit & 1) == (pictures[mask_name(layer)] >= 128)).all()
@@ -110,7 +110,7 @@ def test_a_field_without_the_fovea_is_graded_with_no_dme(assess):
 
 
 def test_a_file_that_is_no_picture_is_rejected_with_its_reason(pipeline):
-    found = pipeline.run_all(saved(HEALTHY)[:20000]).assessment
+    found = pipeline.assess(saved(HEALTHY)[:20000]).assessment
     assert (found.status, bool(found.reason), found.model) == (Status.REJECTED, True, pipeline.models.version)
 
 

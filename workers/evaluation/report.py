@@ -16,7 +16,7 @@ from retinaq.workers.evaluation import plots
 from retinaq.workers.evaluation.figures import Figures, measure
 from retinaq.workers.evaluation.trial import Trial, run_trial
 from retinaq.workers.labels import Labelled
-from retinaq.workers.running import over_each
+from retinaq.workers.process_pool import over_each
 
 EVERY_SET = "all"
 _FOUND = (

@@ -31,9 +31,8 @@ def run_trial(method: Method, pipeline: Pipeline, row: Labelled) -> Trial:
     original = row.path.read_bytes()
     pipeline.warm_up(method=method)
     started = time.process_time()
-    output = pipeline.run_all(original, method, keep_masks=bool(drawn))
+    output = pipeline.assess(original, method, keep_masks=bool(drawn))
     seconds = time.process_time() - started
-    assert output.assessment is not None
     tallies = {}
     if frame := output.assessment.frame:
         for layer in drawn:

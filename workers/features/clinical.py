@@ -6,7 +6,8 @@ import numpy as np
 from retinaq.shared.assessment import Features, Frame
 from retinaq.shared.domain import Layer
 from retinaq.workers.arrays import Array
-from retinaq.workers.features.lesions import Spots, lesion_load
+from retinaq.workers.features.findings import Findings
+from retinaq.workers.features.lesions import lesion_load
 from retinaq.workers.segmentation.anatomy import Anatomy
 from retinaq.workers.segmentation.layers import present
 from retinaq.workers.segmentation.survey import Landmarks
@@ -31,10 +32,10 @@ def cup_to_disc(disc: Array, cup: Array) -> float | None:
     return round(heights[0] / heights[1], 2) if heights[1] else None
 
 
-def measure(spots: dict[Layer, Spots], vessels: Array, anatomy: Anatomy, frame: Frame) -> Features:
-    landmarks = anatomy.landmarks
+def measure(found: Findings, anatomy: Anatomy, frame: Frame) -> Features:
+    spots, landmarks = found.spots, found.landmarks
     nearest = float(spots[Layer.HARD_EXUDATES].to_fovea.min(initial=np.inf))
-    calibres = vessel_calibres(vessels, landmarks)
+    calibres = vessel_calibres(found.vessels, landmarks)
     return Features(
         microaneurysms=lesion_load(spots[Layer.MICROANEURYSMS], landmarks),
         haemorrhages=lesion_load(spots[Layer.HAEMORRHAGES], landmarks),

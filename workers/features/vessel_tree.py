@@ -8,8 +8,7 @@ from scipy.ndimage import map_coordinates
 from scipy.spatial import KDTree
 from skimage.morphology import disk, skeletonize
 
-from retinaq.workers.arrays import Array
-from retinaq.workers.features.texture import ring
+from retinaq.workers.arrays import Array, ring
 
 _BEFORE = 3
 _SPACING = 0.25

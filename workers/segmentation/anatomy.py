@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from retinaq.workers.arrays import Array
-from retinaq.workers.networks import Network
+from retinaq.workers.model.network import ServedNetwork
 from retinaq.workers.segmentation.survey import Landmarks, disc_region, find_landmarks, survey_input
 
 
@@ -20,7 +20,7 @@ class Anatomy:
     verdicts: Array
 
     @classmethod
-    def seen_by(cls, survey: Network, pixels: Array, outline: Array) -> Self:
+    def seen_by(cls, survey: ServedNetwork, pixels: Array, outline: Array) -> Self:
         return cls(*survey(survey_input(pixels, outline)))
 
     @cached_property

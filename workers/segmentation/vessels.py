@@ -1,13 +1,11 @@
-"""Vessels from an enhanced 8-bit plane: by top-hat filtering, and by the three ways that it is compared with."""
+"""Vessels from an enhanced 8-bit plane, by top-hat filtering. For research: the default method does not use it."""
 
 import cv2
 import numpy as np
-from skimage.feature import graycomatrix
 from skimage.filters import threshold_otsu
 from skimage.morphology import disk, remove_small_objects
 
 from retinaq.workers.arrays import Array
-from retinaq.workers.enhancement.background import median_background
 
 _LARGEST_SPECK = 60
 
@@ -19,43 +17,12 @@ def hat_depth(plane: Array) -> Array:
 
 
 def top_hat_vessels(plane: Array, mask: Array) -> Array:
-    return _binarise(hat_depth(plane), mask)
+    return binarise(hat_depth(plane), mask)
 
 
-def kirsch_vessels(plane: Array, mask: Array) -> Array:
-    """The strongest of the eight Kirsch compass templates."""
-    ring = [0, 0, 0, 1, 2, 2, 2, 1], [0, 1, 2, 2, 2, 1, 0, 0]
-    templates = np.zeros((8, 3, 3), np.float32)
-    for turn, template in enumerate(templates):
-        template[ring] = np.roll([5, 5, 5, -3, -3, -3, -3, -3], turn)
-    return _binarise(np.max([cv2.filter2D(plane, cv2.CV_32F, template) for template in templates], axis=0), mask)
+def binarise(response: Array, mask: Array) -> Array:
+    return without_specks((response > threshold_otsu(response[mask > 0])) & (mask > 0))
 
 
-def median_vessels(plane: Array, mask: Array) -> Array:
-    """What is darker than the median of its surroundings."""
-    return _binarise(_below_median(plane), mask)
-
-
-def local_entropy_vessels(plane: Array, mask: Array) -> Array:
-    """Cut the same depth where the co-occurrences inside the two classes have the most entropy between them."""
-    depth = cv2.bitwise_and(_below_median(plane), mask)
-    pairs = graycomatrix(depth, [1], [0, np.pi / 2], normed=True)[1:, 1:].sum(axis=(2, 3))
-
-    def entropy(quadrant: Array) -> float:
-        shares = quadrant[quadrant > 0] / quadrant.sum()
-        return float(-shares @ np.log(shares))
-
-    cut = max(range(1, 255), key=lambda level: entropy(pairs[:level, :level]) + entropy(pairs[level:, level:]))
-    return _tidy(depth > cut)
-
-
-def _below_median(plane: Array) -> Array:
-    return cv2.subtract(median_background(plane, 20), plane, dtype=cv2.CV_8U)
-
-
-def _binarise(response: Array, mask: Array) -> Array:
-    return _tidy((response > threshold_otsu(response[mask > 0])) & (mask > 0))
-
-
-def _tidy(vessels: Array) -> Array:
+def without_specks(vessels: Array) -> Array:
     return np.asarray(remove_small_objects(vessels, max_size=_LARGEST_SPECK, connectivity=2) * np.uint8(255))

@@ -7,19 +7,16 @@ from dataclasses import astuple, dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from retinaq.shared.assessment import Frame
-from retinaq.shared.domain import Stage
+from retinaq.shared.photographs import UnreadablePhotograph
 from retinaq.workers.arrays import Array
-from retinaq.workers.artefact import unpack
 from retinaq.workers.grading.calibration import Calibration, exceedance, linear
 from retinaq.workers.grading.decision import Evidence
 from retinaq.workers.grading.outputs import OTHER
 from retinaq.workers.labels import SHARP_ENOUGH, LabelError, Labelled
 from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.segmentation.survey import POOR
-from retinaq.workers.training.thresholds import by_patient, choose_cuts
+from retinaq.workers.training.thresholds import FEWEST_PATIENTS, choose_cuts
 
-FEWEST_PATIENTS = 10  # on each side of a threshold
 _GOOD_SET_ASIDE = 0.015
 _HEALTHY_SUSPECTED = 0.008  # of each other disease
 _LEAST_SUSPICION = -3.5  # a logit of 3%, which an output that was taught no such disease never reaches
@@ -36,23 +33,13 @@ class Observation:
 
 
 def observe(pipeline: Pipeline, row: Labelled) -> Observation:
-    output = pipeline.run_all(row.path.read_bytes(), last=Stage.FEATURES)
-    if output.artefact is None:
-        raise LabelError(f"{row.path}: {output.assessment and output.assessment.reason}")
-    arrays = unpack(output.artefact)
-    side = Frame.model_validate_json(arrays["frame"].tobytes()).side
-    return Observation(row, pipeline.evidence(arrays), float(arrays["verdicts"][POOR]), side >= SHARP_ENOUGH)
-
-
-def require_enough(rows: Sequence[Labelled]) -> None:
-    graded = [row for row in rows if row.grade is not None]
-    worst = by_patient(np.array([row.grade for row in graded]), graded) if graded else np.zeros(0)
-    counts = int((worst < 2).sum()), int((worst >= 3).sum())
-    if min(counts) < FEWEST_PATIENTS:
-        raise LabelError(
-            f"Safe thresholds need at least {FEWEST_PATIENTS} patients below grade 2 and as many with grade 3 or 4. "
-            f"The photographs kept for calibration have {counts[0]} and {counts[1]}."
-        )
+    try:
+        enhanced, _ = pipeline.enhance(row.path.read_bytes())
+    except UnreadablePhotograph as error:
+        raise LabelError(f"{row.path}: {error}") from None
+    described = pipeline.describe(pipeline.segment(enhanced)[0])
+    poor = float(described.anatomy.verdicts[POOR])
+    return Observation(row, described.evidence, poor, described.frame.side >= SHARP_ENOUGH)
 
 
 def _table(observations: Sequence[Observation]) -> Evidence:

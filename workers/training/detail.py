@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from retinaq.workers.arrays import Array
 from retinaq.workers.segmentation.layers import DETAIL_LAYERS
 from retinaq.workers.training.detail_examples import DetailExamples
-from retinaq.workers.training.fitting import Network, Schedule, centred, fit, weighted_cross_entropy
+from retinaq.workers.training.fitting import Schedule, TrainableNetwork, centred, fit, weighted_cross_entropy
 
 _WIDTHS = (16, 32, 48, 80, 112)  # at strides 2 to 32; multiples of 16 fill a vector register
 
@@ -41,7 +41,7 @@ def dice_loss(logits: Tensor, targets: Tensor, weights: Tensor, smoothing: float
     return 1 - (2 * overlap + smoothing) / ((found + targets * weights).sum((0, 2, 3)) + smoothing)
 
 
-class Detail(Network):
+class Detail(TrainableNetwork):
     """Enhanced picture to logits at half size, with four channels a layer: one for each pixel of a 2x2 block."""
 
     def __init__(self) -> None:

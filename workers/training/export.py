@@ -13,10 +13,10 @@ import torch
 from safetensors.torch import save
 from torch import Tensor, nn
 
-from retinaq.workers import model_folder
 from retinaq.workers.arrays import Array
 from retinaq.workers.enhancement.field_of_view import FIELD_SIDE
 from retinaq.workers.grading.outputs import GRADER_SIDE
+from retinaq.workers.model import folder as model_folder
 from retinaq.workers.segmentation.survey import SURVEY_SIDE
 from retinaq.workers.training.detail import Detail
 from retinaq.workers.training.fitting import SPREAD

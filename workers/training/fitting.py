@@ -32,7 +32,7 @@ class Schedule:
         return self.rate * min((step + 1) / min(100, self.steps / 10), 1, (1 - step / self.steps) / 0.6)
 
 
-class Network(nn.Module):
+class TrainableNetwork(nn.Module):
     """A network over 8-bit pictures (count x height x width x channels) that knows its own loss."""
 
     def loss(self, batch: dict[str, Tensor]) -> Tensor:
@@ -50,7 +50,7 @@ def weighted_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> 
 
 
 def fit(
-    network: Network,
+    network: TrainableNetwork,
     draw: Callable[[np.random.Generator], Example],
     schedule: Schedule,
     checkpoint: Path,

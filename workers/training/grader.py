@@ -16,14 +16,14 @@ from retinaq.workers.segmentation.survey import Flaw
 from retinaq.workers.training import augmentation, flaws
 from retinaq.workers.training.dust import Dust
 from retinaq.workers.training.field_cache import FieldCache
-from retinaq.workers.training.fitting import Example, Network, centred, weighted_cross_entropy
+from retinaq.workers.training.fitting import Example, TrainableNetwork, centred, weighted_cross_entropy
 from retinaq.workers.training.lessons import lesson
 from retinaq.workers.training.mobilenet import CHANNELS, MobileNet
 
 _SEE_THROUGH = Flaw.BLUR, Flaw.DARK, Flaw.OVEREXPOSED, Flaw.HAZE
 
 
-class Grader(Network):
+class Grader(TrainableNetwork):
     """Picture to embedding. `head` reads the outputs from it."""
 
     def __init__(self) -> None:

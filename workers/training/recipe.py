@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 
 from retinaq.shared.domain import Layer
 from retinaq.workers.labels import BRIGHT_LESIONS, CALIBRATION_FOLD, LabelError, Labelled
-from retinaq.workers.model_folder import TRAINABLE_GRADER
+from retinaq.workers.model.folder import TRAINABLE_GRADER
 from retinaq.workers.training import export
 from retinaq.workers.training.detail import Detail, train_detail
 from retinaq.workers.training.detail_examples import DetailExamples

@@ -13,14 +13,14 @@ from retinaq.workers.labels import Labelled
 from retinaq.workers.segmentation.survey import FLAWS, Landmarks, find_landmarks, survey_input
 from retinaq.workers.training.detail import Merge, convolution, dice_loss
 from retinaq.workers.training.field_cache import FieldCache
-from retinaq.workers.training.fitting import Network, Schedule, centred, fit, weighted_cross_entropy
+from retinaq.workers.training.fitting import Schedule, TrainableNetwork, centred, fit, weighted_cross_entropy
 from retinaq.workers.training.mobilenet import CHANNELS, MobileNet
 from retinaq.workers.training.survey_examples import SurveyExamples
 
 _MOST_LABELLED = 700  # photographs a set
 
 
-class Survey(Network):
+class Survey(TrainableNetwork):
     """The colour field and the enhanced one, as six channels, to three half-size maps of logits and the verdicts."""
 
     def __init__(self) -> None:

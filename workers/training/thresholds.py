@@ -8,8 +8,9 @@ from sklearn.metrics import cohen_kappa_score
 from retinaq.workers.arrays import Array
 from retinaq.workers.grading.calibration import Cuts
 from retinaq.workers.grading.decision import grade_of
-from retinaq.workers.labels import Labelled
+from retinaq.workers.labels import LabelError, Labelled
 
+FEWEST_PATIENTS = 10  # on each side of a threshold
 REFERABLE_SENSITIVITY = 0.93
 FLAGGED_SENSITIVITY = 0.975
 _ONE_GRADE_SHORT = 0.35  # of such eyes reach a threshold that would catch slight disease
@@ -22,6 +23,17 @@ def by_patient(values: Array, rows: Sequence[Labelled]) -> Array:
     largest = np.full(patients.max() + 1, -np.inf)
     np.maximum.at(largest, patients, values)
     return largest
+
+
+def require_enough(rows: Sequence[Labelled]) -> None:
+    graded = [row for row in rows if row.grade is not None]
+    worst = by_patient(np.array([row.grade for row in graded]), graded) if graded else np.zeros(0)
+    counts = int((worst < 2).sum()), int((worst >= 3).sum())
+    if min(counts) < FEWEST_PATIENTS:
+        raise LabelError(
+            f"Safe thresholds need at least {FEWEST_PATIENTS} patients below grade 2 and as many with grade 3 or 4. "
+            f"The photographs kept for calibration have {counts[0]} and {counts[1]}."
+        )
 
 
 def for_sensitivity(scores: Array, sick: Array, sensitivity: float) -> float:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from retinaq.workers.model_folder import DETAIL, GRADER, SHIPPED, SURVEY, ModelFolder
+from retinaq.workers.model.folder import DETAIL, GRADER, SHIPPED, SURVEY, ModelFolder
 from retinaq.workers.pipeline import Pipeline
 from tests.support.photograph_files import retina, saved
 from tests.support.stack import retinaq
@@ -39,7 +39,7 @@ def trained(out, *arguments):
     """The networks that differ from the shipped ones."""
     done = retinaq("train", *arguments, "--out", out)
     assert done.returncode == 0, done.stderr
-    assert Pipeline(out).run_all(saved(retina())).assessment.model == ModelFolder(out).version != ModelFolder().version
+    assert Pipeline(out).assess(saved(retina())).assessment.model == ModelFolder(out).version != ModelFolder().version
     return {name for name in (SURVEY, DETAIL, GRADER) if (out / name).read_bytes() != (SHIPPED / name).read_bytes()}
 
 

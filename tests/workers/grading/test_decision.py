@@ -8,7 +8,7 @@ from retinaq.shared.domain import DmeRisk, Grade, Status
 from retinaq.workers.grading.calibration import Cuts, exceedance
 from retinaq.workers.grading.decision import Evidence, decide
 from retinaq.workers.grading.outputs import OTHER, OUTPUTS
-from retinaq.workers.model_folder import ModelFolder
+from retinaq.workers.model.folder import ModelFolder
 
 logits = st.lists(st.floats(-40, 40), min_size=4, max_size=4).map(np.array)
 chance = st.floats(0.01, 0.99)

@@ -5,7 +5,7 @@ from retinaq.shared.domain import Status
 from retinaq.workers.enhancement.exposure import measure_exposure
 from retinaq.workers.enhancement.field_of_view import read_field
 from retinaq.workers.grading.gradability import judge
-from retinaq.workers.model_folder import ModelFolder
+from retinaq.workers.model.folder import ModelFolder
 from retinaq.workers.segmentation.anatomy import Anatomy
 from tests.support.photograph_files import retina, saved
 

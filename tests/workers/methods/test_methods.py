@@ -12,8 +12,7 @@ from retinaq.shared.domain import Layer, Method, Status
 from retinaq.workers.artefact import pack, unpack
 from retinaq.workers.grading.calibration import exceedance
 from retinaq.workers.methods import METHODS, load
-from retinaq.workers.methods.base import CUTS
-from retinaq.workers.model_folder import SHIPPED
+from retinaq.workers.methods.common.published_method import CUTS
 from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.segmentation.layers import LESIONS, THRESHOLD
 from tests.workers.methods import drawings
@@ -88,14 +87,14 @@ def pipeline():
 
 @each_method
 def test_the_shipped_parameters_refer_a_diseased_eye_through_the_pipeline(pipeline, eyes, method):
-    healthy, diseased = (pipeline.run_all(eye, method).assessment for eye in eyes)
+    healthy, diseased = (pipeline.assess(eye, method).assessment for eye in eyes)
     assert (diseased.status, diseased.method, diseased.model) == (Status.GRADED, method, load(method).version)
     assert diseased.referable and diseased.p_referable > healthy.p_referable + 0.3
     assert diseased.features.hard_exudates.count > healthy.features.hard_exudates.count
 
 
 def test_a_model_folder_overrides_only_the_methods_that_it_has(tmp_path):
-    shutil.copytree(SHIPPED / Method.DFIR, tmp_path / Method.DFIR)
+    shutil.copytree(load(Method.DFIR).folder, tmp_path / Method.DFIR)
     (tmp_path / Method.DFIR / CUTS).write_text('{"referable": 0.125, "flagged": 0.25}')
     assert load(Method.DFIR, tmp_path).cuts.referable == 0.125
     assert load(Method.DFIR, tmp_path).version != load(Method.DFIR).version

@@ -3,11 +3,11 @@ import pytest
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from retinaq.workers.training.fitting import Network, Schedule, fit  # noqa: E402
+from retinaq.workers.training.fitting import Schedule, TrainableNetwork, fit  # noqa: E402
 from retinaq.workers.training.mobilenet import Depthwise, MobileNet  # noqa: E402
 
 
-class Line(Network):
+class Line(TrainableNetwork):
     def __init__(self):
         super().__init__()
         torch.manual_seed(0)

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from retinaq.workers.labels import LabelError, Labelled
-from retinaq.workers.training.calibrate import require_enough
-from retinaq.workers.training.thresholds import by_patient, choose_cuts, for_sensitivity
+from retinaq.workers.training.thresholds import by_patient, choose_cuts, for_sensitivity, require_enough
 
 
 def eyes(*grades, source="set"):

@@ -1,0 +1,1 @@
+"""The paper on Bayesian segmentation and support vector machines."""

@@ -1,0 +1,1 @@
+"""The paper on vessel measurements and a back-propagation network."""

@@ -1,0 +1,1 @@
+"""Steps, and ways of fitting parameters, that several published methods share."""

@@ -1,0 +1,1 @@
+"""The paper on diabetic fundus image recuperation."""

@@ -1,0 +1,1 @@
+"""The paper on level sets, adaptive contours and an LSTM."""

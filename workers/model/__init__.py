@@ -1,0 +1,1 @@
+"""The model folder, running a network, and the shipped weights."""

@@ -1,0 +1,51 @@
+"""The order of the steps that make a default model: train the networks asked for, and calibrate."""
+
+import logging
+from dataclasses import replace
+
+from retinaq.shared.photographs import UnreadablePhotograph
+from retinaq.workers.labels import CALIBRATION_FOLD, LabelError
+from retinaq.workers.model import folder as model_folder
+from retinaq.workers.model.folder import ModelFolder
+from retinaq.workers.process_pool import over_each
+from retinaq.workers.training import calibrate
+from retinaq.workers.training.run import Run
+from retinaq.workers.training.thresholds import require_enough
+
+log = logging.getLogger(__name__)
+# With fewer calibration photographs than this, only a scale, a shift and the thresholds are fitted.
+_ENOUGH_FOR_EVERYTHING = 1000
+
+
+def _readable(run: Run) -> Run:
+    """Open every file now, so that a bad one does not stop the run an hour in."""
+    rows = []
+    for row in run.rows:
+        try:
+            run.cache.frame(row)
+            rows.append(row)
+        except UnreadablePhotograph as error:
+            if row.fundus:
+                raise LabelError(f"{row.path}: {error}") from None
+    return replace(run, rows=rows)
+
+
+def train_default(run: Run) -> None:
+    """Train the parts asked for, if any, and calibrate. The folder can be served only once this has returned."""
+    validation = [row for row in run.rows if row.grade is not None and (row.fold == CALIBRATION_FOLD or not run.parts)]
+    require_enough(validation)
+    run.copy_start(model_folder.CALIBRATION)
+    (run.out / model_folder.CALIBRATION).unlink(missing_ok=True)
+    if run.parts:
+        from retinaq.workers.training import recipe  # recalibrating needs no PyTorch
+
+        log.info("Reading %d photographs", len(run.rows))
+        run = _readable(run)
+        for part in run.parts:
+            getattr(recipe, part)(run)
+    observations = over_each(calibrate.observe, validation, run.out, "Calibrating")
+    if run.parts and (len(validation) >= _ENOUGH_FOR_EVERYTHING or not run.fine_tune):
+        calibration = calibrate.calibrate(observations)
+    else:
+        calibration = calibrate.recalibrate(ModelFolder(run.start).calibration, observations)
+    (run.out / model_folder.CALIBRATION).write_text(calibration.model_dump_json(indent=1) + "\n", encoding="utf-8")
