@@ -8,7 +8,7 @@ groups:
         labels: { severity: page }
         annotations: { summary: No web server gives metrics }
       - alert: RetinaqPartDown
-        expr: max by (part) (retinaq_up) == 0
+        expr: max by (part) (retinaq_up{part!="disk"}) == 0
         for: 2m
         labels: { severity: page }
         annotations: { summary: "No answer from {{ $labels.part }}" }
@@ -32,3 +32,8 @@ groups:
         for: 5m
         labels: { severity: ticket }
         annotations: { summary: Under 10 GB is left for photographs }
+      - alert: RetinaqDiskFull
+        expr: min(retinaq_up{part="disk"}) == 0
+        for: 2m
+        labels: { severity: page }
+        annotations: { summary: "The disk is full, so uploads wait" }

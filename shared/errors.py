@@ -12,3 +12,7 @@ class Outage(Exception):
 class DiskFull(Outage):
     def __init__(self) -> None:
         super().__init__("The server's disk is full. Nothing already accepted is lost; free some space and try again.")
+
+
+class RefusedObject(Outage):
+    """The store works, but will not give or take this one object, as with an archived one. Waiting will not help."""

@@ -8,9 +8,11 @@ from apiflask import APIFlask, HTTPError
 from flask import render_template, request
 from flask.typing import ResponseReturnValue
 
+from retinaq.services.http.context import backend
 from retinaq.services.http.guard import is_api_call
 from retinaq.shared.errors import DiskFull, Outage
 from retinaq.shared.refusal import BadRequest, Conflict, Forbidden, NotFound, NotSignedIn, Refusal, TooManyTries
+from retinaq.shared.runtime.readiness import note_outage
 
 log = logging.getLogger(__name__)
 
@@ -47,6 +49,7 @@ def _answer_error(error: HTTPError) -> tuple[str | dict[str, Any], int, Any]:
 
 def _answer_outage(error: Outage) -> ResponseReturnValue:
     log.warning(str(error), extra={"endpoint": request.endpoint})
+    note_outage(backend(), error)
     return {"message": str(error)}, 507 if isinstance(error, DiskFull) else 503, {"Retry-After": "2"}
 
 

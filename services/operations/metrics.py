@@ -2,16 +2,15 @@
 
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric, SummaryMetricFamily
 from prometheus_client.registry import Collector
 
 from retinaq.services.operations.status import backlog
 from retinaq.shared.domain import Stage, Status
-from retinaq.shared.errors import Outage
 from retinaq.shared.runtime.backend import Backend
-from retinaq.shared.runtime.readiness import readiness
+from retinaq.shared.runtime.deadline import prompt_answers
+from retinaq.shared.runtime.readiness import parts_from, questions
 
 
 class Metrics(Collector):
@@ -21,10 +20,11 @@ class Metrics(Collector):
         self._backend = backend
 
     def collect(self) -> Iterator[Metric]:
-        yield _gauges("retinaq_up", "Whether a part answers", "part", readiness(self._backend))
-        for source in (self._from_database, self._from_broker):
-            with suppress(Outage):
-                yield from source()
+        sources = {"backlog": lambda: list(self._from_database()), "counters": lambda: list(self._from_broker())}
+        answers = prompt_answers(questions(self._backend) | sources)
+        yield _gauges("retinaq_up", "Whether a part answers, or the disk has room", "part", parts_from(answers))
+        for source in sources:
+            yield from answers.get(source, ())
         if folder := self._backend.settings.s3_local_dir:
             yield GaugeMetricFamily("retinaq_disk_free_bytes", "Room for photographs", shutil.disk_usage(folder).free)
 

@@ -11,8 +11,10 @@ from retinaq.services.access.credentials import identify
 from retinaq.services.http.context import backend
 from retinaq.services.http.roles import Permission
 from retinaq.services.operations.metrics import Metrics
+from retinaq.shared.errors import Outage
 from retinaq.shared.refusal import NotSignedIn
-from retinaq.shared.runtime.readiness import readiness
+from retinaq.shared.runtime.deadline import prompt_answers
+from retinaq.shared.runtime.readiness import readiness, troubles
 
 blueprint = APIBlueprint("probes", __name__, tag="Operations")
 
@@ -24,13 +26,11 @@ def healthz() -> ResponseReturnValue:
 
 
 @blueprint.get("/readyz")
-@blueprint.doc(responses={503: "A part does not answer"})
+@blueprint.doc(responses={503: "A part does not answer, or the disk is full"})
 def readyz() -> ResponseReturnValue:
-    """Whether database, store, broker, dispatcher and a worker for every queue answer."""
+    """Whether database, store, broker, dispatcher and a worker for every queue answer, and the disk has room."""
     parts = readiness(backend())
-    silent = [part for part, answers in parts.items() if not answers]
-    message = f"no answer from: {', '.join(silent)}" if silent else "ready"
-    return {"message": message, "parts": parts}, 503 if silent else 200
+    return {"message": "; ".join(troubles(parts)) or "ready", "parts": parts}, 200 if all(parts.values()) else 503
 
 
 @blueprint.get("/metrics")
@@ -47,5 +47,10 @@ def _may_read_metrics(token: str) -> bool:
     expected = backend().settings.metrics_token.get_secret_value()
     if expected and hmac.compare_digest(token.encode(), expected.encode()):
         return True
-    caller = token and identify(backend().database, token, is_session=False)
-    return bool(caller and caller.may(Permission.ADMINISTER))
+    if not token:
+        return False
+    database = backend().database
+    answers = prompt_answers({"caller": lambda: identify(database, token, is_session=False)})
+    if not answers:
+        raise Outage("The database does not answer.")
+    return bool((caller := answers["caller"]) and caller.may(Permission.ADMINISTER))

@@ -1,15 +1,22 @@
 """Transactions that behave alike on SQLite and PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import cast
+from typing import TypeVar, cast
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
 from retinaq.shared.errors import DiskFull, Outage
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+# SQLite keeps no queue of writers. Each looks again every 25 ms or less for its first 100 ms, and ever more seldom
+# after that, so a step must be over by then, and the gap after it must be longer than 25 ms.
+_STEP_SECONDS, _GAP_SECONDS = 0.04, 0.03
+_FIRST_STEP, _LARGEST_STEP = 8, 256
 _POSTGRESQL_DISK_FULL = "53100"
 _POSTGRESQL_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 3, "keepalives_count": 3}
 
@@ -49,6 +56,25 @@ class Database:
                 _driver(connection).execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                 _driver(connection).execute("BEGIN IMMEDIATE")
             yield connection
+
+    def in_steps(self, items: Sequence[Item], change: Callable[[Connection, Sequence[Item]], Result]) -> list[Result]:
+        """Make a long change a few items to a transaction, so that other writers get their turns in between.
+
+        Returns what each step did. If it is cut short the earlier steps stand, so `change` must be safe to repeat.
+        """
+        results: list[Result] = []
+        done, size = 0, _FIRST_STEP
+        while done < len(items):
+            if done and self.is_sqlite:
+                time.sleep(_GAP_SECONDS)
+            last = done + size >= len(items)
+            with self.write(durable=last) as connection:
+                began = time.monotonic()
+                results.append(change(connection, items[done : done + size]))
+                took = max(time.monotonic() - began, 1e-6)
+            done += size
+            size = max(1, min(2 * size, _LARGEST_STEP, int(size * _STEP_SECONDS / took)))
+        return results
 
     def ping(self) -> None:
         try:

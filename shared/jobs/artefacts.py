@@ -1,12 +1,17 @@
-"""A stage's input, kept in the store while the job travels between two workers."""
+"""What the store holds only for a while: a stage's input between two workers, and a file's pieces on their way in."""
+
+from datetime import timedelta
 
 from sqlalchemy import select
 
 from retinaq.shared.database.batches import jobs
+from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Status
 from retinaq.shared.jobs.ticket import Ticket
 from retinaq.shared.runtime.backend import Backend
-from retinaq.shared.runtime.store import ARTEFACTS
+from retinaq.shared.runtime.store import ARTEFACTS, PIECES
+
+_PIECES_WAIT = timedelta(days=3)
 
 
 def artefact_key(ticket: Ticket) -> str:
@@ -22,6 +27,13 @@ def sweep_artefacts(backend: Backend) -> None:
     for key in stored:
         if key.rpartition("-")[0] not in needed:
             backend.store.delete(key)
+
+
+def sweep_pieces(backend: Backend) -> None:
+    """Delete those of uploads that were given up."""
+    for piece in list(backend.store.list(PIECES)):
+        if abs(now() - piece.modified) > _PIECES_WAIT:
+            backend.store.delete(piece.key)
 
 
 def _prefix(job_id: int, attempt: int) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import redis
 from redis.backoff import NoBackoff
@@ -21,6 +22,9 @@ TASK = "retinaq.run_stage"
 DISPATCHER = "dispatcher"
 PRESENCE_SECONDS = 6
 _WAKE, _PRESENT, _COUNTERS = "retinaq:wake", "retinaq:present", "retinaq:counters"
+_DISK_FULL = "retinaq:disk-full"
+_DISK_FULL_SECONDS = 45  # longer than a sender's longest pause
+_VERIFIED = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
 _NO_ANSWER = "The broker does not answer."
 _TIMEOUTS = {"socket_timeout": 5, "socket_connect_timeout": 2}
 
@@ -32,7 +36,7 @@ def queue_name(stage: Stage) -> str:
 
 class Broker:
     def __init__(self, url: str) -> None:
-        self._url = url
+        self._url = url = _verifying(url)
         self._redis: Any = redis.Redis.from_url(url, decode_responses=True, retry=Retry(NoBackoff(), 1), **_TIMEOUTS)
 
     @cached_property
@@ -94,10 +98,19 @@ class Broker:
             commands.zremrangebyscore(_PRESENT, 0, moment - PRESENCE_SECONDS).execute()
 
     def present(self) -> list[list[str]]:
-        """The roles of each process that has announced itself lately."""
+        """The roles of each process that has announced itself lately. A time to come was told by a wrong clock."""
+        moment = time.time()
         with _outages():
-            members = self._redis.zrangebyscore(_PRESENT, time.time() - PRESENCE_SECONDS, "+inf")
+            members = self._redis.zrangebyscore(_PRESENT, moment - PRESENCE_SECONDS, moment + PRESENCE_SECONDS)
         return [member.split()[1:] for member in members]
+
+    def note_full_disk(self) -> None:
+        with suppress(redis.RedisError):
+            self._redis.set(_DISK_FULL, 1, ex=_DISK_FULL_SECONDS)
+
+    def disk_was_full(self) -> bool:
+        with _outages():
+            return bool(self._redis.exists(_DISK_FULL))
 
     def ping(self) -> None:
         with _outages():
@@ -105,6 +118,16 @@ class Broker:
 
     def close(self) -> None:
         self._redis.close()
+
+
+def _verifying(url: str) -> str:
+    """Celery accepts any certificate unless the URL says otherwise. Options that the URL does give are kept."""
+    parts = urlsplit(url)
+    if parts.scheme != "rediss":
+        return url
+    given = dict(parse_qsl(parts.query))
+    unverified = given.get("ssl_cert_reqs", "").lower().endswith("none")
+    return url if unverified else parts._replace(query=urlencode(_VERIFIED | given)).geturl()
 
 
 @contextmanager

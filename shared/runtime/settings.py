@@ -1,8 +1,10 @@
 """Every setting. Each is read from the environment variable of its name, in capitals, after `RETINAQ_`."""
 
 import os
+import re
 from pathlib import Path
 from typing import Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -14,6 +16,7 @@ _SCHEMES = {
     "redis_url": ("redis://", "rediss://"),
     "database_url": ("postgresql://", "postgres://", "postgresql+psycopg://", "sqlite:///"),
 }
+_REGION_IN_HOST = re.compile(r"(?:^|\.)s3[.-](?:fips[.-])?(?:dualstack\.)?([a-z]{2}(?:-[a-z]+)+-\d+)\.")
 
 
 def data_home() -> Path:
@@ -29,6 +32,11 @@ def _default_workers() -> int:
     return min(cores or 1, 8)
 
 
+def _region_in(url: str) -> str | None:
+    found = _REGION_IN_HOST.search(urlsplit(url).hostname or "")
+    return found[1] if found else None
+
+
 class Settings(BaseSettings):
     """An empty address means that the local stack provides that server, in the data directory."""
 
@@ -41,7 +49,7 @@ class Settings(BaseSettings):
     s3_access_key: str = ""
     s3_secret_key: SecretStr = SecretStr("")
     s3_bucket: str = "retinaq"
-    s3_region: str = "us-east-1"
+    s3_region: str = ""  # empty for the one in `s3_url`
     s3_local_dir: Path | None = None  # where a MinIO on this machine keeps its files, so that we can flush them
     secret_key: SecretStr = SecretStr("")
     admin_token: SecretStr = SecretStr("")
@@ -58,6 +66,7 @@ class Settings(BaseSettings):
     https: bool = False
     proxies: int = Field(0, ge=0)
     max_request_mb: int = Field(4096, ge=1)
+    silence_seconds: float = Field(60, ge=1)
     min_free_mb: int = Field(500, ge=0)
 
     @field_validator("data_dir", "model_dir", "s3_local_dir")
@@ -73,6 +82,15 @@ class Settings(BaseSettings):
             raise ValueError(f"it must start with {' or '.join(schemes)}")
         return url
 
+    @field_validator("s3_region")
+    @classmethod
+    def _agree_with_url(cls, region: str, info: ValidationInfo) -> str:
+        """Amazon's address is rebuilt from the region, so another one would send the photographs to another country."""
+        url = info.data.get("s3_url", "")
+        if region and ".amazonaws.com" in url.lower() and (named := _region_in(url)) not in (None, region):
+            raise ValueError(f"it is {region}, but {_PREFIX}S3_URL is in {named}")
+        return region
+
     @classmethod
     def load(cls, **options: object) -> Self:
         """The environment's settings, under a command's options. An option of None was not given."""
@@ -86,6 +104,10 @@ class Settings(BaseSettings):
     def is_external(self) -> bool:
         """Whether database, broker and store are all run by someone else."""
         return bool(self.database_url and self.redis_url and self.s3_url)
+
+    @property
+    def store_region(self) -> str:
+        return self.s3_region or _region_in(self.s3_url) or "us-east-1"
 
     def replace(self, **changes: object) -> Self:
         """A validated copy. A change to None is no change."""

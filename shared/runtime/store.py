@@ -3,10 +3,12 @@
 originals/ab/<random>               a photograph as it was uploaded
 pictures/ab/<random>-<attempt>      one result's thumbnail, preview, overlay and masks, as a bundle
 artefacts/<job>-<attempt>-<stage>   a stage's input, while it travels between two workers
+pieces/<sha256>-<batch>-<offset>    part of a photograph, while a poor link carries the rest
 """
 
 import io
 import os
+import re
 import secrets
 import shutil
 import zipfile
@@ -15,17 +17,23 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from http import HTTPStatus
-from typing import IO
+from typing import IO, Any
 from urllib.parse import urlsplit
 
 import urllib3
 from minio import Minio
 from minio.error import MinioException
 
-from retinaq.shared.errors import DiskFull, Outage
+from retinaq.shared.errors import DiskFull, Outage, RefusedObject
 from retinaq.shared.runtime.settings import Settings
 
-ORIGINALS, PICTURES, ARTEFACTS = "originals/", "pictures/", "artefacts/"
+ORIGINALS, PICTURES, ARTEFACTS, PIECES = "originals/", "pictures/", "artefacts/", "pieces/"
+_CONNECT_SECONDS, _SILENT_SECONDS = 3, 20
+_MINIO_RESERVE = 0.01  # the share of its disk in which MinIO writes nothing
+_ERROR_CODE = re.compile(rb"<Code>(\w{1,64})</Code>")
+# Answers below 500 that say nothing of the object.
+_PASSING_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
+_PASSING_CODES = ("RequestTimeout", "IncompleteBody", "SlowDown")
 _NO_ANSWER = "The object store does not answer."
 
 
@@ -50,35 +58,41 @@ class Store:
         self._reserve = settings.min_free_mb << 20
         self._http = urllib3.PoolManager(
             maxsize=16,
-            timeout=urllib3.Timeout(connect=3, read=20),
+            timeout=urllib3.Timeout(connect=_CONNECT_SECONDS, read=_SILENT_SECONDS),
             retries=urllib3.Retry(1, redirect=False, respect_retry_after_header=False),
             blocksize=1 << 18,
         )
         self._s3 = Minio(
-            address.netloc,
+            address.netloc.lower(),
             access_key=settings.s3_access_key,
             secret_key=settings.s3_secret_key.get_secret_value(),
             secure=address.scheme == "https",
-            region=settings.s3_region,
+            region=settings.store_region,
             http_client=self._http,
         )
 
+    def has_room(self) -> bool:
+        """Whether uploads may go on. They stop early, so that what was accepted still has room for its results."""
+        if not self._folder:
+            return True
+        disk = shutil.disk_usage(self._folder)
+        return disk.free >= self._reserve + _MINIO_RESERVE * disk.total
+
     def put_original(self, data: bytes | IO[bytes]) -> str:
         """Keep an upload, or the whole of a seekable file, and return its new key. `flush` it before promising it."""
-        if self._folder and shutil.disk_usage(self._folder).free < self._reserve:
-            raise DiskFull  # early, so that what was accepted still has room for its results
+        if not self.has_room():
+            raise DiskFull
         name = secrets.token_hex(16)
         key = f"{ORIGINALS}{name[:2]}/{name[2:]}"
         self.put(key, data)
         return key
 
     def put(self, key: str, data: bytes | IO[bytes]) -> None:
-        if isinstance(data, bytes):
-            size = len(data)
-        else:
-            size = data.seek(0, os.SEEK_END)
-            data.seek(0)
-        self._request("PUT", key, body=data, headers={"Content-Length": str(size)})
+        # urllib3 holds each send to its limit for connecting. Bytes would be one send, while a file is one a block.
+        file = io.BytesIO(data) if isinstance(data, bytes) else data
+        size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        self._request("PUT", key, body=file, headers={"Content-Length": str(size)}, timeout=_SILENT_SECONDS)
 
     def get(self, key: str) -> bytes:
         return self._request("GET", key).data
@@ -91,7 +105,8 @@ class Store:
             raise MissingObject(name) from None
 
     def delete(self, key: str) -> None:
-        self._request("DELETE", key)
+        with suppress(MissingObject):  # S3 answers 204 for what is already gone, but Google's store answers 404
+            self._request("DELETE", key)
 
     def flush(self, keys: Iterable[str]) -> None:
         """Make these objects outlast a power cut.
@@ -137,27 +152,39 @@ class Store:
         except urllib3.exceptions.HTTPError:
             raise Outage(_NO_ANSWER) from None
 
-    def _request(
-        self, verb: str, key: str, body: bytes | IO[bytes] | None = None, headers: dict[str, str] | None = None
-    ) -> urllib3.BaseHTTPResponse:
+    def _request(self, verb: str, key: str, **options: Any) -> urllib3.BaseHTTPResponse:
         # A signed URL spares both ends hashing the body, and lets a file stream. It is a credential, so the errors
         # that quote it are not passed on.
         url = self._s3.get_presigned_url(verb, self._bucket, key, expires=timedelta(minutes=15))
         try:
-            response = self._http.urlopen(verb, url, body=body, headers=headers, redirect=False)
+            response = self._http.urlopen(verb, url, redirect=False, **options)
         except urllib3.exceptions.HTTPError:
             raise Outage(_NO_ANSWER) from None
         if response.status < HTTPStatus.MULTIPLE_CHOICES:
             return response
-        if b"NoSuchKey" in response.data:
-            raise MissingObject(key)
-        if response.status == HTTPStatus.INSUFFICIENT_STORAGE:
-            raise DiskFull
-        raise Outage(f"The object store answers {response.status}.")
+        raise self._trouble(key, response)
+
+    def _trouble(self, key: str, response: urllib3.BaseHTTPResponse) -> Exception:
+        status, code = response.status, found[1].decode() if (found := _ERROR_CODE.search(response.data)) else ""
+        if code == "NoSuchKey":
+            return MissingObject(key)
+        if status == HTTPStatus.INSUFFICIENT_STORAGE or "QuotaExceeded" in code:
+            return DiskFull()
+        answer = f"{status} {code}".strip()
+        if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _PASSING_STATUSES or code in _PASSING_CODES:
+            return Outage(f"The object store answers {answer}.")
+        self.ping()  # a wrong password, a wrong clock or a lost bucket is an outage, and no fault of this object
+        if status == HTTPStatus.NOT_FOUND and code != "NoSuchBucket":
+            return MissingObject(key)
+        return RefusedObject(f"The object store refuses this object ({answer}).")
 
 
 def pictures_key(original_key: str, attempt: int) -> str:
     return f"{PICTURES}{original_key.removeprefix(ORIGINALS)}-{attempt}"
+
+
+def pieces_prefix(sha256: str) -> str:
+    return f"{PIECES}{sha256}-"
 
 
 def bundle(parts: Mapping[str, bytes]) -> bytes:

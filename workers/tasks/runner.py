@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from itertools import pairwise
 from typing import Protocol, TypeVar
@@ -11,16 +12,18 @@ from sqlalchemy import Connection
 
 from retinaq.shared.assessment import Assessment
 from retinaq.shared.domain import Method, Stage
-from retinaq.shared.errors import Outage
+from retinaq.shared.errors import Outage, RefusedObject
 from retinaq.shared.jobs import leases
 from retinaq.shared.jobs.artefacts import artefact_key
 from retinaq.shared.jobs.ticket import Ticket
 from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.readiness import note_outage
 from retinaq.shared.runtime.store import MissingObject, bundle, pictures_key, unbundle
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _NEXT_STAGE = dict(pairwise(Stage))
+_READS_FROM_A_WORKING_STORE = 20  # a store answers 500 both for a passing trouble and for an object that has rotted
 _ARTEFACT = "artefact"  # its name in a bundle, beside the pictures made so far
 
 
@@ -74,7 +77,7 @@ class Runner:
     def _attempt(self, ticket: Ticket, work: leases.Work) -> None:
         first = ticket.stage is Stage.ENHANCEMENT
         try:
-            data = _patiently(lambda: self._store.get(work.original_key if first else artefact_key(ticket)))
+            data = self._read(work.original_key if first else artefact_key(ticket))
             pictures = {} if first else unbundle(data)
             self._carry(ticket, work, data if first else pictures.pop(_ARTEFACT), pictures)
         except MissingObject:
@@ -82,10 +85,14 @@ class Runner:
                 self._fault("its original is missing from the store")
             else:
                 self._write(lambda connection: leases.release(connection, ticket))
+        except RefusedObject as refusal:
+            self._fault(str(refusal).removesuffix(".").replace("The", "the", 1))
+        except MemoryError:
+            self._fault(f"the worker ran out of memory in {(self.held or ticket).stage}")
         except Exception as error:
             self._fault(f"an internal error in {(self.held or ticket).stage} ({type(error).__name__})")
         if not first:
-            _patiently(lambda: self._store.delete(artefact_key(ticket)))
+            self._discard(artefact_key(ticket))
 
     def _carry(self, ticket: Ticket, work: leases.Work, data: bytes, pictures: dict[str, bytes]) -> None:
         """Run the ticket's stage, then finish the job, carry on with it, or hand it on."""
@@ -99,7 +106,7 @@ class Runner:
         onward = ticket._replace(stage=_NEXT_STAGE[ticket.stage])
         keep = onward.stage in self._stages
         if not keep:
-            _patiently(lambda: self._store.put(artefact_key(onward), bundle({_ARTEFACT: artefact, **pictures})))
+            self._patiently(lambda: self._store.put(artefact_key(onward), bundle({_ARTEFACT: artefact, **pictures})))
         if not self._write(lambda connection: leases.advance(connection, ticket, onward.stage, self._lease, keep=keep)):
             return
         if keep:
@@ -127,13 +134,13 @@ class Runner:
     def _finish(self, ticket: Ticket, work: leases.Work, assessment: Assessment, pictures: dict[str, bytes]) -> None:
         key = pictures_key(work.original_key, ticket.attempt) if pictures else None
         if key:
-            _patiently(lambda: self._store.put(key, bundle(pictures)))
+            self._patiently(lambda: self._store.put(key, bundle(pictures)))
             self._store.flush([key])
         if self._write(lambda connection: leases.finish(connection, ticket, assessment, key), durable=True):
             self._counts[f"outcome {assessment.status}"] = 1
             log.info("finished", extra=ticket._asdict() | {"status": assessment.status})
         elif key:
-            _patiently(lambda: self._store.delete(key))
+            self._discard(key)
 
     def _fault(self, reason: str) -> None:
         if ticket := self.held:
@@ -146,14 +153,38 @@ class Runner:
             with self._backend.database.write(durable=durable) as connection:
                 return change(connection)
 
-        return _patiently(commit)
+        return self._patiently(commit)
 
+    def _read(self, key: str) -> bytes:
+        failures = 0
 
-def _patiently(call: Callable[[], T]) -> T:
-    """Wait out an outage, still holding the lease, so that it uses up no attempt."""
-    while True:
-        try:
-            return call()
-        except Outage as outage:
-            log.warning(str(outage))
-            time.sleep(1)
+        def get() -> bytes:
+            nonlocal failures
+            try:
+                return self._store.get(key)
+            except RefusedObject:
+                raise
+            except Outage as outage:
+                self._store.ping()
+                failures += 1
+                if failures == _READS_FROM_A_WORKING_STORE:
+                    raise RefusedObject(f"{str(outage).removesuffix('.')} for this object, each time.") from outage
+                raise
+
+        return self._patiently(get)
+
+    def _discard(self, key: str) -> None:
+        with suppress(RefusedObject):  # an object that nothing needs does no harm
+            self._patiently(lambda: self._store.delete(key))
+
+    def _patiently(self, call: Callable[[], T]) -> T:
+        """Wait out an outage, still holding the lease, so that it uses up no attempt."""
+        while True:
+            try:
+                return call()
+            except RefusedObject:
+                raise
+            except Outage as outage:
+                log.warning(str(outage))
+                note_outage(self._backend, outage)
+                time.sleep(1)

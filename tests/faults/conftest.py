@@ -1,0 +1,3 @@
+from tests.services.conftest import api, clinic
+
+__all__ = ["api", "clinic"]
