@@ -1,6 +1,7 @@
 """The operator's commands. Each works on a data directory, running or not, or on the servers in the settings."""
 
 import json
+import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict
@@ -16,13 +17,14 @@ from retinaq.shared.errors import OperatorError
 if TYPE_CHECKING:
     from retinaq.shared.runtime.backend import Backend
 
+_PASSPHRASE = "RETINAQ_BACKUP_PASSPHRASE"
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask first.")]
 
 
 def status(data_dir: DataDir = None, as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
-    """Show which parts answer and how much work waits. Exits 1 unless all of them answer."""
+    """Show which parts answer and how much work waits. Exits 1 unless all answer and the disk has room."""
     from retinaq.services.operations.status import backlog
-    from retinaq.shared.runtime.readiness import readiness
+    from retinaq.shared.runtime.readiness import readiness, troubles
 
     with _backend(data_dir) as backend:
         parts, work = readiness(backend), None
@@ -32,8 +34,8 @@ def status(data_dir: DataDir = None, as_json: Annotated[bool, typer.Option("--js
     if as_json:
         typer.echo(json.dumps({"parts": parts, "backlog": work and asdict(work)}))
     else:
-        silent = [part for part, answers in parts.items() if not answers]
-        typer.echo(f"Not ready. No answer from: {', '.join(silent)}." if silent else "Ready.")
+        said = [f"{trouble.capitalize()}." for trouble in troubles(parts)]
+        typer.echo(" ".join(["Not ready.", *said]) if said else "Ready.")
         if work:
             typer.echo(f"queued   {work.queued}")
             typer.echo(f"running  {', '.join(f'{number} in {stage}' for stage, number in work.running.items())}")
@@ -44,22 +46,36 @@ def status(data_dir: DataDir = None, as_json: Annotated[bool, typer.Option("--js
 def backup(
     folder: Annotated[Path, typer.Argument(help="A new folder, or an earlier backup to update.", file_okay=False)],
     data_dir: DataDir = None,
+    encrypt: Annotated[
+        bool, typer.Option("--encrypt", help=f"Encrypt it with a passphrase: typed, or in {_PASSPHRASE}.")
+    ] = False,
 ) -> None:
     """Copy the database and its objects to a folder, while work goes on."""
     from retinaq.services.operations.backup import back_up
+    from retinaq.services.operations.backup_folder import announcement, is_backup
 
     with _backend(data_dir) as backend:
-        copied = back_up(backend, folder)
-    _report(f"Backed up {copied.jobs} jobs and {copied.objects} new objects to {folder}.", copied.faults)
+        if not is_backup(folder):
+            typer.echo(
+                announcement(folder, None if backend.settings.s3_local_dir is None else backend.settings.data_dir)
+            )
+        passphrase = _passphrase(folder, encrypt)
+        copied = back_up(backend, folder, passphrase)
+    summary = f"Backed up {copied.jobs} jobs and {copied.objects - copied.mended} new objects to {folder}."
+    if copied.mended:
+        summary += f" Mended {copied.mended} that were damaged there: its disk may be failing."
+    _report(f"{summary} It is {'encrypted' if passphrase else 'not encrypted: see --encrypt'}.", copied.faults)
 
 
 def restore(folder: Annotated[Path, typer.Argument(help="What `backup` wrote.")], data_dir: DataDir = None) -> None:
     """Fill a new data directory, or an empty database and store, from a backup."""
     from retinaq.services.operations import backup
+    from retinaq.services.operations.backup_folder import require_backup
 
-    backup.require_backup(folder)
+    require_backup(folder)
+    passphrase = _passphrase(folder)
     with _backend(data_dir, create=True) as backend:
-        copied = backup.restore(backend, folder)
+        copied = backup.restore(backend, folder, passphrase)
     _report(f"Restored {copied.jobs} jobs and {copied.objects} objects.", copied.faults)
 
 
@@ -133,6 +149,19 @@ def _backend(data_dir: Path | None, *, create: bool = False) -> AbstractContextM
     from retinaq.services.stack.attach import open_backend
 
     return open_backend(data_dir, create=create)
+
+
+def _passphrase(folder: Path, encrypt: bool = False) -> str | None:
+    """Never an option, since anyone can read a command line."""
+    from retinaq.services.operations.backup_folder import is_encrypted
+
+    if given := os.environ.get(_PASSPHRASE):
+        return given
+    if is_encrypted(folder):
+        return typer.prompt("The backup's passphrase", hide_input=True)
+    if encrypt:
+        return typer.prompt("A passphrase (without it, nobody can restore)", hide_input=True, confirmation_prompt=True)
+    return None
 
 
 def _confirm(question: str, yes: bool) -> None:

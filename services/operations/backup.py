@@ -1,11 +1,5 @@
-"""A backup is a plain folder, whatever the database and store that it came from or goes to.
+"""Copying the database and its objects to a backup folder, and back."""
 
-retinaq-backup.db   one snapshot of every table, as SQLite
-objects/            every object that the snapshot needs, under its key
-"""
-
-import os
-import shutil
 import sqlite3
 import tempfile
 from collections.abc import Callable
@@ -15,87 +9,66 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, exc, func, insert, select
 
+from retinaq.services.operations.backup_folder import BackupFolder, DamagedFile
+from retinaq.services.operations.backup_losses import losses
 from retinaq.services.operations.consistency import Reference, references
-from retinaq.shared.database.batches import batches, jobs
+from retinaq.services.stack.data_dir import DataDir
+from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.engine import Database
 from retinaq.shared.database.schema import all_tables, migrate
-from retinaq.shared.errors import OperatorError
+from retinaq.shared.errors import OperatorError, RefusedObject
 from retinaq.shared.jobs.leases import release_all
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import MissingObject
 
-_SNAPSHOT = "retinaq-backup.db"
-_DRAFT = "retinaq-backup.unfinished"
+_Read = Callable[[str], bytes]
 
 
 @dataclass
 class Copied:
     jobs: int = 0
     objects: int = 0
+    mended: int = 0  # of those objects, how many took the place of a damaged copy
     faults: list[str] = field(default_factory=list)
 
-    def copy(self, reference: Reference, read: Callable[[str], bytes], write: Callable[[str, bytes], None]) -> None:
-        try:
-            data = read(reference.key)
-        except (MissingObject, FileNotFoundError):
-            self.faults.append(reference.fault("missing"))
-            return
-        if reference.matches(data):
-            write(reference.key, data)
-            self.objects += 1
-        else:
-            self.faults.append(reference.fault("damaged"))
+    def copy(self, reference: Reference, read: _Read, write: Callable[[str, bytes], None]) -> bool:
+        data = _whole(reference, read)
+        if isinstance(data, str):
+            self.faults.append(reference.fault(data))
+            return False
+        write(reference.key, data)
+        self.objects += 1
+        return True
 
 
-def back_up(backend: Backend, folder: Path) -> Copied:
+def back_up(backend: Backend, root: Path, passphrase: str | None = None) -> Copied:
     """Make a backup, or bring one up to date, while work goes on. Until it is whole, the earlier one stands.
 
     The rows come first. Objects are written before their rows and never change, so the two always agree.
     """
-    snapshot, draft, objects = folder / _SNAPSHOT, folder / _DRAFT, folder / "objects"
-    if folder.exists() and not (snapshot.exists() or draft.exists()) and any(folder.iterdir()):
-        raise OperatorError(f"{folder} holds other files. Give a new folder, or an earlier backup to update.")
-    draft.mkdir(parents=True, exist_ok=True)
-    folder.chmod(0o700)
-    for leftover in draft.iterdir():
-        leftover.unlink()
-
-    def keep(key: str, data: bytes) -> None:
-        with (draft / "object").open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        (objects / key).parent.mkdir(parents=True, exist_ok=True)
-        (draft / "object").replace(objects / key)
-
-    with closing(_open(draft / _SNAPSHOT)) as copy:
-        with backend.database.read() as source, copy.write() as target:
-            if snapshot.exists():
-                _require_same_programme(snapshot, source)
+    folder = BackupFolder.prepare(root, passphrase)
+    with _scratch(backend) as scratch:
+        # Nothing in the clear touches an encrypted backup's disk, where even a deleted file can be read.
+        snapshot = (Path(scratch) if folder.is_encrypted else folder.draft) / "new.db"
+        with closing(_open(snapshot)) as copy, backend.database.read() as source, copy.write() as target:
             copied = Copied(jobs=_copy_tables(source, target))
+        if folder.snapshot.exists():
+            _require_no_loss(folder, snapshot)
         needed = set()
-        with copy.read() as connection:
+        with closing(_open(snapshot)) as copy, copy.read() as connection:
             for reference in references(connection):
                 needed.add(reference.key)
-                if not (objects / reference.key).exists():
-                    copied.copy(reference, backend.store.get, keep)
-    os.sync()
-    (draft / _SNAPSHOT).replace(snapshot)
-    shutil.rmtree(draft)
-    os.sync()
-    for path in objects.glob("*/*/*"):
-        if path.relative_to(objects).as_posix() not in needed:  # its patient was erased
-            path.unlink()
+                kept = _whole(reference, folder.get)
+                if isinstance(kept, str) and copied.copy(reference, backend.store.get, folder.put):
+                    copied.mended += kept != "missing"
+        folder.replace_snapshot(snapshot)
+    folder.keep_only(needed)  # the rest were of patients who have been erased
     return copied
 
 
-def require_backup(folder: Path) -> None:
-    if not (folder / _SNAPSHOT).is_file():
-        raise OperatorError(f"{folder} is not a finished backup: it has no {_SNAPSHOT}.")
-
-
-def restore(backend: Backend, folder: Path) -> Copied:
+def restore(backend: Backend, root: Path, passphrase: str | None = None) -> Copied:
     """Fill an empty database and its store. The rows come last, in one transaction, so it can be run again."""
+    folder = BackupFolder.open(root, passphrase)
     with backend.database.read() as connection:
         if any(connection.execute(select(table).limit(1)).first() for table in all_tables().sorted_tables):
             raise OperatorError("The database is not empty. Restore into a new data directory, or a new database.")
@@ -105,21 +78,40 @@ def restore(backend: Backend, folder: Path) -> Copied:
         backend.store.flush([key])
 
     copied = Copied()
-    with tempfile.TemporaryDirectory() as scratch:
+    with _scratch(backend) as scratch:
         try:  # on a copy, because a backup from an older version must be migrated
-            path = shutil.copyfile(folder / _SNAPSHOT, Path(scratch, _SNAPSHOT))
+            folder.copy_snapshot(path := Path(scratch, "snapshot.db"))
             with closing(sqlite3.connect(path)) as plain:  # a migration would turn an emptied file into a valid one
                 plain.execute("SELECT version_num FROM alembic_version")
             copy = _open(path)
             with closing(copy), copy.read() as source:
                 for reference in references(source):
-                    copied.copy(reference, lambda key: (folder / "objects" / key).read_bytes(), keep)
+                    copied.copy(reference, folder.get, keep)
                 with backend.database.write() as target:
                     copied.jobs = _copy_tables(source, target)
                     release_all(target)
-        except (exc.DatabaseError, sqlite3.DatabaseError) as error:
-            raise OperatorError(f"{folder / _SNAPSHOT} is damaged. No row was restored.") from error
+        except (exc.DatabaseError, sqlite3.DatabaseError, DamagedFile) as error:
+            raise OperatorError(f"{folder.snapshot} is damaged. No row was restored.") from error
     return copied
+
+
+def _whole(reference: Reference, read: _Read) -> bytes | str:
+    """The object's bytes, or a word for what is wrong with it."""
+    try:
+        data = read(reference.key)
+    except (MissingObject, FileNotFoundError):
+        return "missing"
+    except RefusedObject:
+        return "refused by the store"
+    except (DamagedFile, OSError):
+        return "damaged"
+    return data if reference.matches(data) else "damaged"
+
+
+def _scratch(backend: Backend) -> tempfile.TemporaryDirectory[str]:
+    """In the data directory if there is one, which is private and is cleared of what a crash leaves."""
+    own = DataDir(backend.settings.data_dir).scratch
+    return tempfile.TemporaryDirectory(dir=own if own.is_dir() else None)
 
 
 def _open(path: Path) -> Database:
@@ -128,12 +120,19 @@ def _open(path: Path) -> Database:
     return database
 
 
-def _require_same_programme(snapshot: Path, source: Connection) -> None:
-    """An update drops what the database no longer has, so one from the wrong database would destroy the backup."""
-    with closing(sqlite3.connect(snapshot)) as earlier:
-        newest = earlier.execute("SELECT id, key FROM batches ORDER BY id DESC LIMIT 1").fetchone()
-    if newest and source.scalar(select(batches.c.key).where(batches.c.id == newest[0])) != newest[1]:
-        raise OperatorError(f"{snapshot.parent} is a backup of another database, or of a later one. Give a new folder.")
+def _require_no_loss(folder: BackupFolder, new: Path) -> None:
+    """An update drops what the database lacks, so one from another database, or an older state, would destroy it."""
+    earlier = new.with_name("earlier.db") if folder.is_encrypted else folder.snapshot
+    try:
+        if folder.is_encrypted:
+            folder.copy_snapshot(earlier)
+        lost = losses(earlier, new)
+        problem = lost and f"is a backup of another database, or of a later state: this one lacks {', '.join(lost)}"
+    except (sqlite3.DatabaseError, DamagedFile):
+        problem = "has a damaged snapshot, so there is no telling what an update would drop"
+    if problem:
+        folder.discard_draft()
+        raise OperatorError(f"{folder.root} {problem}. Nothing was changed. Give a new folder.")
 
 
 def _copy_tables(source: Connection, target: Connection) -> int:

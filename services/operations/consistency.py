@@ -2,6 +2,8 @@
 
 import hashlib
 import heapq
+import zipfile
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -14,8 +16,9 @@ from sqlalchemy import Connection, null, select
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.results import results
+from retinaq.shared.errors import RefusedObject
 from retinaq.shared.runtime.backend import Backend
-from retinaq.shared.runtime.store import ORIGINALS, PICTURES, MissingObject, StoredObject
+from retinaq.shared.runtime.store import ORIGINALS, PICTURES, MissingObject, StoredObject, unbundle
 
 _ORPHAN_AGE = timedelta(days=1)  # a younger object may belong to an upload that is still under way
 
@@ -29,7 +32,13 @@ class Reference(NamedTuple):
     sha256: str | None
 
     def matches(self, data: bytes) -> bool:
-        return self.sha256 is None or hashlib.sha256(data).hexdigest() == self.sha256
+        """An original is checked against its digest, and a bundle of pictures against its own checksums."""
+        if self.sha256:
+            return hashlib.sha256(data).hexdigest() == self.sha256
+        try:
+            return bool(unbundle(data))
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError):
+            return False
 
     def fault(self, state: str) -> str:
         return f"job {self.job_id}: {self.key} is {state}"
@@ -78,5 +87,5 @@ def check(backend: Backend, *, deep: bool = False) -> Findings:
 def _reads_back(backend: Backend, reference: Reference) -> bool:
     try:
         return reference.matches(backend.store.get(reference.key))
-    except MissingObject:
+    except (MissingObject, RefusedObject):
         return False

@@ -10,7 +10,9 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.database.schema import all_tables
 from retinaq.shared.runtime.backend import Backend
-from retinaq.shared.runtime.store import pictures_key
+from retinaq.shared.runtime.store import Store, pictures_key, pieces_prefix
+
+ERASURE = "patient.erase"
 
 
 def find_patients(connection: Connection, identifier: str, site: str | None) -> Sequence[Row[Any]]:
@@ -24,19 +26,29 @@ def find_patients(connection: Connection, identifier: str, site: str | None) -> 
 def erase_patient(backend: Backend, patient_id: int) -> int:
     """Returns the number of photographs erased. If it is cut short, the rows remain, and it can be run again."""
     theirs = _rows_of(patient_id)
+    with backend.database.read() as connection:
+        earlier = connection.execute(select(jobs).where(theirs[jobs])).all()
+    for job in earlier:  # outside the transaction, which would hold up every other writer while the store works
+        _delete_objects(backend.store, job)
     with backend.database.write() as connection:
         photographs = connection.execute(select(jobs).where(theirs[jobs]).with_for_update()).all()
-        for job in photographs:
-            if job.original_key:
-                backend.store.delete(job.original_key)
-                for attempt in range(1, job.attempt + 1):
-                    backend.store.delete(pictures_key(job.original_key, attempt))
+        for job in set(photographs) - set(earlier):
+            _delete_objects(backend.store, job)
         for table, rows in reversed(theirs.items()):
             connection.execute(delete(table).where(rows))
-        connection.execute(insert(audit_log).values(action="patient.erase", detail={"patient_id": patient_id}))
+        erased = {"patient_id": patient_id, "jobs": sorted(job.id for job in photographs)}  # for backups
+        connection.execute(insert(audit_log).values(action=ERASURE, detail=erased))
     backend.database.forget_old_pages()
     backend.store.empty_trash()
     return len(photographs)
+
+
+def _delete_objects(store: Store, job: Row[Any]) -> None:
+    keys = [piece.key for piece in store.list(pieces_prefix(job.sha256))]
+    if job.original_key:
+        keys += [job.original_key, *(pictures_key(job.original_key, attempt + 1) for attempt in range(job.attempt))]
+    for key in keys:
+        store.delete(key)
 
 
 def _rows_of(patient_id: int) -> dict[Table, ColumnElement[bool]]:

@@ -25,7 +25,7 @@ def test_all_of_one_patient_goes_and_nothing_of_another(backend, camp):
     assert [row.id for row in rows(backend, jobs)] == other.jobs
     assert [row.job_id for row in rows(backend, results)] == other.jobs[:1]
     assert check(backend).objects == len(list(backend.store.list(""))) == 3
-    assert rows(backend, audit_log)[-1].detail == {"patient_id": erased.id}
+    assert rows(backend, audit_log)[-1].detail == {"patient_id": erased.id, "jobs": erased.jobs}
     if objects := backend.settings.s3_local_dir:
         assert not [path for path in objects.rglob("part.*") if b"Asha's eye" in path.read_bytes()]
     if backend.database.is_sqlite:
