@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import timedelta
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
@@ -10,6 +11,7 @@ from retinaq.services.http.roles import Caller, Role
 from retinaq.shared.database.access import credentials, users
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import Database
+from retinaq.shared.errors import DiskFull
 
 SESSION_LIFE = timedelta(hours=12)
 SESSION_IDLE = timedelta(minutes=30)
@@ -64,11 +66,11 @@ def identify(database: Database, secret: str, *, is_session: bool, active: bool 
         row = connection.execute(_HOLDER, {"digest": digest(secret)}).first()
     if row is None or row.is_session != is_session or (row.expires_at and row.expires_at <= now()):
         return None
-    unused_for = now() - row.used_at if row.used_at else timedelta.max
+    unused_for = abs(now() - row.used_at) if row.used_at else timedelta.max  # a clock may have been set back
     if is_session and unused_for > SESSION_IDLE:
         return None
     if active and unused_for > _NOTE_USE_EVERY:
-        with database.write(durable=False) as connection:
+        with suppress(DiskFull), database.write(durable=False) as connection:
             connection.execute(update(credentials).where(credentials.c.id == row.credential_id).values(used_at=now()))
     roles = frozenset(map(Role, row.roles))
     all_sites = row.all_sites or Role.ADMINISTRATOR in roles

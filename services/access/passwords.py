@@ -59,7 +59,8 @@ def check_password(database: Database, username: str, password: str, address: st
     with database.write() as connection:  # The try is counted first, so that parallel tries gain nothing.
         if not database.is_sqlite:
             connection.exec_driver_sql("LOCK TABLE sign_in_attempts IN EXCLUSIVE MODE")
-        connection.execute(delete(sign_in_attempts).where(attempts.at < now() - THROTTLE_WINDOW))
+        recent = attempts.at.between(now() - THROTTLE_WINDOW, now() + THROTTLE_WINDOW)  # a clock may have been set back
+        connection.execute(delete(sign_in_attempts).where(~recent))
         by_name, by_address = connection.execute(
             select(
                 func.count().filter(attempts.username_digest == digest(username)),

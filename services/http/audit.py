@@ -1,12 +1,21 @@
 """The append-only record of who saw and changed what. Entries hold ids, never a patient's details."""
 
+import threading
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 
-from flask import g, request
+from flask import current_app, g, request
 from sqlalchemy import Connection, insert
 
 from retinaq.services.http.context import backend
 from retinaq.shared.database.access import audit_log
+from retinaq.shared.database.columns import now
+from retinaq.shared.database.engine import Database
+from retinaq.shared.errors import DiskFull, Outage
+
+_MOST_WAITING = 100_000
+_Entry = dict[str, object]
 
 
 def record(
@@ -19,8 +28,56 @@ def record(
     user_id: int | None = None,
 ) -> None:
     """Log what the caller did, in the transaction that does it. `user_id` is for one who is not signed in yet."""
+    connection.execute(insert(audit_log), _entry(action, episode_id, site_id, detail, user_id))
+
+
+def record_sight(action: str, *, episode_id: int | None = None, site_id: int | None = None, **detail: object) -> None:
+    """Log that the caller is about to be shown something. On a full disk the entry waits, and reading goes on."""
+    entry, database = _entry(action, episode_id, site_id, detail), backend().database
+    try:
+        _write(database, [entry])
+    except DiskFull:
+        current_app.extensions.setdefault(__name__, _Unwritten(database)).add(entry)
+
+
+class _Unwritten:
+    """Entries that a thread writes as soon as there is room."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._entries: list[_Entry] = []
+        self._lock = threading.Lock()
+
+    def add(self, entry: _Entry) -> None:
+        with self._lock:
+            if len(self._entries) >= _MOST_WAITING:
+                raise DiskFull
+            if not self._entries:
+                threading.Thread(target=self._write_when_possible, daemon=True).start()
+            self._entries.append(entry)
+
+    def _write_when_possible(self) -> None:
+        while True:
+            some = self._entries[:500]
+            with suppress(Outage):
+                _write(self._database, some)
+                with self._lock:
+                    del self._entries[: len(some)]
+                    if not self._entries:
+                        return
+            time.sleep(0.5)
+
+
+def _entry(
+    action: str,
+    episode_id: int | None,
+    site_id: int | None,
+    detail: Mapping[str, object] | None,
+    user_id: int | None = None,
+) -> _Entry:
     who = g.get("caller")
-    entry = {
+    return {
+        "at": now(),
         "user_id": who.id if who else user_id,
         "credential_id": who and who.credential_id,
         "address": request.remote_addr,
@@ -29,10 +86,8 @@ def record(
         "episode_id": episode_id,
         "detail": dict(detail or {}),
     }
-    connection.execute(insert(audit_log), entry)
 
 
-def record_sight(action: str, *, episode_id: int | None = None, site_id: int | None = None, **detail: object) -> None:
-    """Log that the caller is about to be shown something."""
-    with backend().database.write(durable=False) as connection:
-        record(connection, action, episode_id=episode_id, site_id=site_id, detail=detail)
+def _write(database: Database, entries: list[_Entry]) -> None:
+    with database.write(durable=False) as connection:
+        connection.execute(insert(audit_log), entries)

@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from retinaq.services.stack.ballast import Ballast
 from retinaq.shared.errors import OperatorError
 
 _LOG_BYTES = 20 << 20
@@ -40,6 +41,7 @@ class DataDir:
         self.admin_token = root / "admin-token"
         self.admin_password = root / "admin-password"
         self.log = root / "stack.log"
+        self.ballast = Ballast(root / "ballast")
         self.scratch = root / ".retinaq-scratch"  # emptied at every start
         self._running = self.scratch / "running.json"
 
@@ -65,6 +67,7 @@ class DataDir:
                     )
                 time.sleep(0.05)
             shutil.rmtree(self.scratch, ignore_errors=True)
+            self.ballast.make_room(starting=True)
             self.scratch.mkdir(mode=0o700, exist_ok=True)
             yield
 

@@ -13,11 +13,12 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Stage
 from retinaq.shared.errors import Outage
 from retinaq.shared.jobs import leases
-from retinaq.shared.jobs.artefacts import sweep_artefacts
+from retinaq.shared.jobs.artefacts import sweep_artefacts, sweep_pieces
 from retinaq.shared.jobs.ticket import Ticket
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.broker import DISPATCHER
 from retinaq.shared.runtime.pulse import pulse
+from retinaq.shared.runtime.readiness import note_outage
 from retinaq.shared.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class Dispatcher:
                 self._backend.broker.sleep(0.5 if self._window else 0.1)
             except Outage as outage:
                 log.warning(str(outage))
+                note_outage(self._backend, outage)
                 time.sleep(1)
                 self._watched_since = now()
 
@@ -61,7 +63,7 @@ class Dispatcher:
         workers = [roles for roles in self._backend.broker.present() if DISPATCHER not in roles]
         served = {stage for roles in workers for stage in roles}
         self._window = _JOBS_A_WORKER * len(workers) if Stage.ENHANCEMENT in served else 0
-        if now() - self._last_round > self._lease:  # the laptop slept, and its workers with it
+        if abs(now() - self._last_round) > self._lease:  # the laptop slept with its workers, or its clock was set
             self._watched_since = now()
         self._last_round = now()
         with self._backend.database.write(durable=False) as connection:
@@ -71,6 +73,7 @@ class Dispatcher:
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + _SWEEP_SECONDS
             sweep_artefacts(self._backend)
+            sweep_pieces(self._backend)
 
     def _send(self, tickets: Iterable[Ticket]) -> None:
         for ticket in tickets:

@@ -1,10 +1,10 @@
 """The whole stack on one machine."""
 
+import json
 import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
-from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from socket import socket
@@ -34,6 +34,7 @@ def run_stack(
     folder = DataDir(settings.data_dir)
     with ExitStack() as held:
         held.enter_context(folder.own())
+        folder.ballast.refill()
         clients = held.enter_context(folder.clients_lock())
         listener = held.enter_context(processes.listen(LOOPBACK, port))
         fronts: list[tuple[socket, tuple[Path, ...]]] = [(listener, ())]
@@ -57,9 +58,9 @@ def run_stack(
         held.enter_context(folder.publish(Running(os.getpid(), url, transient, settings.plain())))
         on_ready(url)
         while not (transient and try_lock(clients)):
-            supervisor.tend()
-            with suppress(OSError):  # a full disk must not stop the stack
-                folder.trim_log()
+            for chore in (folder.ballast.make_room, supervisor.tend, folder.ballast.refill, folder.trim_log):
+                with suppress(OSError):  # a full disk must not stop the stack
+                    chore()
             time.sleep(0.2)
 
 
@@ -85,10 +86,13 @@ def _prepare(supervisor: Supervisor, settings: Settings, own_broker: bool) -> No
 
 
 def _silent_parts(port: int) -> str | None:
-    with closing(HTTPConnection(LOOPBACK, port, timeout=2)) as web:
+    """A full disk is no reason not to start: reading goes on, and uploads wait."""
+    from retinaq.shared.runtime.readiness import DISK
+
+    with closing(HTTPConnection(LOOPBACK, port, timeout=5)) as web:
         try:
             web.request("GET", "/readyz")
-            answer = web.getresponse()
-            return None if answer.status == HTTPStatus.OK else answer.read().decode()
-        except (OSError, HTTPException):
+            answer = json.load(web.getresponse())
+            return None if all((answer["parts"] | {DISK: True}).values()) else answer["message"]
+        except (OSError, HTTPException, ValueError, KeyError):
             return "The web server does not answer."

@@ -66,7 +66,7 @@ def _own_certificate(folder: DataDir, names: list[str]) -> tuple[Path, Path]:
     if certificate_file.exists() and key_file.exists():
         old = x509.load_pem_x509_certificate(certificate_file.read_bytes())
         covered = set(old.extensions.get_extension_for_class(x509.SubjectAlternativeName).value)
-        if wanted <= covered and old.not_valid_after_utc > moment + timedelta(days=30):
+        if wanted <= covered and old.not_valid_before_utc <= moment < old.not_valid_after_utc - timedelta(days=30):
             return files
         wanted |= covered
     key = ec.generate_private_key(ec.SECP256R1())
