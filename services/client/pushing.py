@@ -14,7 +14,7 @@ from retinaq.services.intake.schemas import NewBatch
 from retinaq.services.intake.sources import Source, refused
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.register import episodes, patients, sites
-from retinaq.shared.errors import OperatorError
+from retinaq.shared.errors import OperatorError, RefusedObject
 from retinaq.shared.photographs import UnreadablePhotograph
 from retinaq.shared.register.details import HISTORY, PARTICULARS, Details
 from retinaq.shared.register.enrolment import day_of
@@ -95,3 +95,5 @@ def _original(backend: Backend, key: str) -> bytes:
         return backend.store.get(key)
     except MissingObject:
         raise UnreadablePhotograph("the camp's laptop has lost the original") from None
+    except RefusedObject:
+        raise UnreadablePhotograph("the camp's store refuses to give the original") from None

@@ -1,10 +1,11 @@
 """Calls to a retinaq server, which outlast a poor connection. Every one of them is safe to repeat."""
 
+import hashlib
 import random
 import secrets
 import ssl
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -19,9 +20,18 @@ from retinaq.shared.errors import OperatorError
 PATIENCE_SECONDS = 15 * 60
 _FIRST_CONTACT_SECONDS = 10  # until a server has answered once, a wrong address is likelier than an outage
 _LONGEST_PAUSE_SECONDS = 30
-_PASSING = {408, 429, 500, 502, 503, 504}
+_PASSING = {408, 429, 500, 502, 503, 504, 507}
+_TOO_LONG = {408, 413, 502, 504}  # what a server or a proxy answers to a request that is too slow or too large
+_PIECE_BYTES = 128 << 10
+_STEADY_BYTES = 32 << 20  # a link that has carried this much in pieces, with no cut, may carry whole requests again
+_ROUNDS_OF_PIECES = 3
+_PAGE = 200  # so that a page of results, too, passes between two cuts
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _DESCRIPTIONS = TypeAdapter(list[schemas.Description])
+
+
+class _Cut(Exception):
+    """A large request did not get through, and might never."""
 
 
 class Server:
@@ -55,6 +65,7 @@ class Server:
         )
         self._url, self._warn, self.patience = url, warn, patience
         self._answered = False
+        self._carried = _STEADY_BYTES  # since the last cut
 
     def close(self) -> None:
         self._http.close()
@@ -74,12 +85,47 @@ class Server:
     def upload(
         self, batch: int, files: Sequence[tuple[schemas.Description, bytes]], bulk: bool
     ) -> list[schemas.Receipt]:
+        """In one request while the link holds, and in small pieces once it has been cut."""
+        if sum(len(data) for _, data in files) <= _PIECE_BYTES:
+            return self._upload_whole(batch, files, bulk)
+        if self._carried >= _STEADY_BYTES:
+            try:
+                return self._upload_whole(batch, files, bulk, once=True)
+            except _Cut:
+                self._carried = 0
+        return [receipt for file in files for receipt in self._upload_in_pieces(batch, *file, bulk)]
+
+    def _upload_in_pieces(
+        self, batch: int, description: schemas.Description, data: bytes, bulk: bool
+    ) -> list[schemas.Receipt]:
+        sha256 = hashlib.sha256(data).hexdigest()
+        path, said = f"/batches/{batch}/pieces/{sha256}", description.model_dump(mode="json", exclude_unset=True)
+        for _ in range(_ROUNDS_OF_PIECES):
+            [held] = self.announce(batch, [schemas.Announcement(**dict(description), sha256=sha256)])
+            if held:  # only the answer was lost
+                return [held]
+            answer = self._call("GET", path, expected=[HTTPStatus.NOT_FOUND])
+            if not answer.is_success:  # a server of version 0.1.0
+                return self._upload_whole(batch, [(description, data)], bulk)
+            for offset in range(answer.json()["received"], len(data), _PIECE_BYTES):
+                piece = data[offset : offset + _PIECE_BYTES]
+                self._call("PUT", path, params={"offset": offset}, content=piece)
+                self._carried += len(piece)
+            answer = self._call("POST", path, json=said | {"bulk": bulk}, expected=[HTTPStatus.CONFLICT])
+            if answer.is_success:
+                return schemas.Receipts.model_validate_json(answer.content).jobs
+        raise OperatorError(f"{self._complaint(answer)} Run the same command again to resume.")
+
+    def _upload_whole(
+        self, batch: int, files: Sequence[tuple[schemas.Description, bytes]], bulk: bool, *, once: bool = False
+    ) -> list[schemas.Receipt]:
         descriptions = _DESCRIPTIONS.dump_json([description for description, _ in files], exclude_defaults=True)
         answer = self._call(
             "POST",
             f"/batches/{batch}/images",
             data={"descriptions": descriptions.decode(), "bulk": bulk},
             files=[("file", ("photograph", data)) for _, data in files],
+            once=once,
         )
         return schemas.Receipts.model_validate_json(answer.content).jobs
 
@@ -103,12 +149,15 @@ class Server:
 
     def _items(self, path: str, cursor: int | None = None) -> Iterator[object]:
         while True:
-            page = self._call("GET", path, params={"limit": 1000, "cursor": cursor}).json()
+            page = self._call("GET", path, params={"limit": _PAGE, "cursor": cursor}).json()
             yield from page["items"]
             if not (cursor := page["next"]):
                 return
 
-    def _call(self, method: str, path: str, **options: Any) -> httpx.Response:
+    def _call(
+        self, method: str, path: str, *, expected: Collection[int] = (), once: bool = False, **options: Any
+    ) -> httpx.Response:
+        """A success, or an answer with an `expected` status. With `once`, a cut raises `_Cut` and is not retried."""
         pause, failing_since = 0.25, None
         while True:
             try:
@@ -117,11 +166,19 @@ class Server:
                 if "CERTIFICATE_VERIFY_FAILED" in str(error):
                     advice = "If it is self-signed, give it with --certificate."
                     raise OperatorError(f"The certificate of {self._url} is not trusted. {advice}") from error
+                if once and not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+                    raise _Cut from error
+                if self._carried < _STEADY_BYTES:
+                    self._carried = 0
                 trouble = f"{self._url} does not answer ({str(error) or type(error).__name__})."
             else:
                 self._answered = True
                 if answer.is_success and "html" not in answer.headers.get("Content-Type", ""):
                     return answer
+                if answer.status_code in expected:
+                    return answer
+                if once and answer.status_code in _TOO_LONG:
+                    raise _Cut
                 trouble = self._complaint(answer)
                 if answer.status_code not in _PASSING:
                     raise OperatorError(trouble)

@@ -11,7 +11,7 @@ from werkzeug.sansio import multipart
 from retinaq.shared.refusal import Refusal
 
 _READ_BYTES = 2**18
-_IN_MEMORY_BYTES = 16 * 2**20
+_IN_MEMORY_BYTES = 2 * 2**20  # hundreds of uploads may be waiting for their senders
 
 
 @dataclass(frozen=True)

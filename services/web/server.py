@@ -4,15 +4,19 @@ The socket outlives this process, so a client waits through a restart and is not
 """
 
 import logging
+import resource
+import sys
 from typing import Any
 
-from flask import Flask
 from gunicorn.app.base import BaseApplication
 from gunicorn.glogging import Logger
 
 from retinaq.services.web.app import create_app
+from retinaq.services.web.slow_clients import THREADS, ImpatientSocket, ImpatientWorker, Turns, impatient_tls
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.settings import Settings
+
+_OPEN_FILES = 8192  # a waiting upload holds a socket and a spooled file, and many systems start at 256 or 1,024
 
 
 class _Logs(Logger):
@@ -23,7 +27,8 @@ class _Logs(Logger):
         self.error_log = logging.getLogger("gunicorn")
 
     def exception(self, msg: str, *args: object, **kwargs: object) -> None:
-        self.error_log.exception(msg)  # without the arguments, which hold the URL
+        if not isinstance(sys.exception(), TimeoutError):  # a client that went out of range is no error of ours
+            self.error_log.exception(msg)  # without the arguments, which hold the URL
 
 
 class _Server(BaseApplication):
@@ -36,22 +41,32 @@ class _Server(BaseApplication):
         for name, value in self._options.items():
             self.cfg.set(name, value)
 
-    def load(self) -> Flask:
+    def load(self) -> Turns:
         backend = Backend.of(self._settings)
         app = create_app(backend)
         backend.close()  # no connection may cross the fork
-        return app
+        return Turns(app)
+
+
+def _allow_open_files() -> None:
+    allowed, ceiling = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if ceiling == resource.RLIM_INFINITY else min(_OPEN_FILES, ceiling)
+    if 0 <= allowed < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, ceiling))
 
 
 def main(descriptor: str, certificate: str | None = None, key: str | None = None) -> None:
     settings = Settings()
+    ImpatientSocket.silence = settings.silence_seconds
+    _allow_open_files()
     options: dict[str, object] = {
         "bind": f"fd://{descriptor}",
         "certfile": certificate,
         "keyfile": key,
-        "worker_class": "gthread",
+        "ssl_context": impatient_tls,
+        "worker_class": ImpatientWorker,
         "workers": settings.web_processes,
-        "threads": 16,
+        "threads": THREADS,
         "preload_app": True,
         "keepalive": 75,
         "timeout": 20,  # of a silent process, not of a request
