@@ -16,26 +16,29 @@ from retinaq.shared.runtime.store import unbundle
 
 
 def write_masks(server: Server, jobs: Sequence[Job], folder: Path) -> Iterator[str | None]:
-    """Write `folder/<file>.<layer>.png` for each job. Yields as each is done: None, or why it could not be."""
+    """Write `folder/<file>.<layer>.png` for each job. Yields as each is done: None, or why it could not be.
+
+    Where several jobs have one name, the latest keeps it, and each of the others is `<file>.job-<id>`.
+    """
+    latest = {job.file: job.id for job in sorted(jobs, key=lambda job: job.id)}
 
     def write(job: Job) -> str | None:
         if not (job.result and (frame := job.result.frame)):
             return None
+        name = job.file if latest[job.file] == job.id else f"{job.file}.job-{job.id}"
         try:
             pictures = unbundle(server.masks(job.id))
             (folder / job.file).parent.mkdir(parents=True, exist_ok=True)
             for layer in Layer:
                 if data := pictures.get(mask_name(layer)):
                     mask = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
-                    (folder / f"{job.file}.{layer}.png").write_bytes(
-                        cv2.imencode(".png", in_original(mask, frame))[1].data
-                    )
+                    (folder / f"{name}.{layer}.png").write_bytes(cv2.imencode(".png", in_original(mask, frame))[1].data)
         except (OperatorError, OSError) as error:
             return f"The masks of {job.file} were not written: {error}"
         return None
 
     pool = ThreadPoolExecutor(min(cv2.getNumberOfCPUs(), 8))
     try:
-        yield from pool.map(write, {job.file: job for job in jobs}.values())
+        yield from pool.map(write, jobs)
     finally:
         pool.shutdown(cancel_futures=True)

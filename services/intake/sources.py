@@ -33,6 +33,7 @@ _LITTER = re.compile(
 )
 _ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 _OFFICE_ENTRIES = {"[Content_Types].xml", "mimetype"}
+_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(0x80, 0x100)}  # how Python holds such bytes
 _DEEPEST_ARCHIVE = 2
 _MAX_DIRECTORY_BYTES = 512 * MAX_ARCHIVE_ENTRIES
 _TOO_MANY = f"the archive has more than the limit of {MAX_ARCHIVE_ENTRIES:,} entries"
@@ -65,8 +66,11 @@ def refused(path: str, size: int, reason: str) -> Source:
 
 
 def clean_path(name: str) -> str:
-    """A relative path with forward slashes that cannot leave its folder, and that any database can hold."""
-    text = re.sub(r"[\x00-\x1f\ud800-\udfff]", "\ufffd", name)
+    """A relative path with forward slashes that cannot leave its folder, and that any database or terminal can hold.
+
+    The bytes of a name that is not UTF-8 are read as Latin-1, so that names which differ stay apart.
+    """
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", name.translate(_AS_LATIN_1))
     parts = (part for part in re.split(r"[/\\]", text) if not re.fullmatch(r"\.{0,2}|[A-Za-z]:", part))
     path = "/".join(parts)
     if len(path.encode()) > MAX_PATH_BYTES:

@@ -88,3 +88,10 @@ def test_no_path_leaves_its_folder(name):
     assert "\0" not in path
     assert len(path.encode()) <= sources.MAX_PATH_BYTES
     assert clean_path(path) == path
+
+
+def test_names_that_are_not_utf_8_stay_apart_and_no_control_character_stays(tmp_path):
+    for name in (b"Jos\xe9.jpg", b"Jos\xe8.jpg", "a\x9b2J.jpg".encode(), b"b\x9b2J.jpg"):
+        (tmp_path / os.fsdecode(name)).write_bytes(b"x")
+    found = {source.path for source in Finder().find([tmp_path])}
+    assert found == {"José.jpg", "Josè.jpg", "a\ufffd2J.jpg", "b\ufffd2J.jpg"}
