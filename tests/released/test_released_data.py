@@ -123,7 +123,7 @@ def test_a_postgresql_database_is_migrated_in_place(released, expected, postgres
 
 def test_a_model_folder_of_format_1_grades_as_it_did(released, expected, tmp_path):
     write_demo(tmp_path)
-    now = Pipeline(released / "model").run_all((tmp_path / "synthetic-4_left.jpg").read_bytes()).assessment
+    now = Pipeline(released / "model").assess((tmp_path / "synthetic-4_left.jpg").read_bytes()).assessment
     for name in ("status", "grade", "dme", "flagged", "referable", "eye"):
         assert getattr(now, name) == expected["assessment"][name], name
     assert now.probabilities == pytest.approx(expected["assessment"]["probabilities"], abs=0.02)
