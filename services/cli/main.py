@@ -1,6 +1,8 @@
 """The `retinaq` command and its subcommands."""
 
 import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -16,8 +18,18 @@ from retinaq.shared.errors import OperatorError, Outage
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"retinaq {metadata.version('retinaq')}")
+        raise typer.Exit
+
+
 @app.callback()
-def retinaq() -> None:
+def retinaq(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     """Screen fundus photographs for diabetic retinopathy."""
 
 
