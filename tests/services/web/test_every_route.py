@@ -3,6 +3,13 @@
 import re
 
 import pytest
+from sqlalchemy import update
+
+from retinaq.shared.database.batches import batches
+from retinaq.shared.domain import Layer, Picture, mask_name
+from tests.support.camps import photograph
+from tests.support.clinics import eye, graded, pictures, review
+from tests.support.jobs import finish_job
 
 EVERYONE = {"uploader", "coordinator", "clinician", "administrator"}
 STAFF = EVERYONE - {"uploader"}
@@ -66,15 +73,53 @@ def test_a_view_that_names_no_permission_answers_nobody(app, client, admin_token
     assert client.get("/api/v1/forgotten", headers={"Authorization": f"Bearer {admin_token}"}).status_code == 403
 
 
+def valid_requests(clinic):
+    """Makes a row 1 of every kind at one site. Gives what to send to each route that needs a body, by its pattern."""
+    hidden = {"site": "Hidden Site", "name": "Hidden Name", "captured_on": "2020-01-01"}
+    job = clinic.photograph("hidden-patient_left.jpg", None, patient="hidden-patient", eye="left", **hidden)
+    finish_job(
+        clinic.backend, job["id"], graded(3), pictures() | {mask_name(Layer.VESSELS): pictures()[Picture.OVERLAY]}
+    )
+    with clinic.backend.database.write() as connection:
+        connection.execute(update(batches).values(keep_masks=True))
+    review(clinic.admin, 1, left=3, right={"gradability": "ungradable"}).raise_for_status()
+    eyes = {"left": eye(3), "right": {"gradability": "ungradable"}}
+    return {
+        "POST /cases/1/calls": {"json": {"note": "No answer"}},
+        "POST /cases/1/recommendation": {"json": eyes},
+        "POST /cases/1/reviews": {"json": eyes | {"version": clinic.case(1)["version"]}},
+        "PUT /cases/1/absent": {"json": {"left": False, "right": True}},
+        "PATCH /referrals/1": {"json": {"outcome": "seen"}},
+        "PATCH /jobs/1": {"json": {"eye": "left"}},
+        "PATCH /episodes/1/patient": {"json": {"patient": "hidden-patient"}},
+        "POST /patient-records/1/decision": {"json": {"verdict": "same"}},
+        "POST /batches/1/files": {"json": {"files": [{"file": "a.jpg", "rejected": "it cannot be opened"}]}},
+        "POST /batches/1/images": {"files": {"file": ("b.jpg", photograph("b"))}},
+        "POST /batches/1/manifest": {"files": {"manifest": ("m.csv", b"file,patient\nb.jpg,2\n")}},
+    }
+
+
 @pytest.mark.parametrize("role", ["clinician", "coordinator"])
-def test_nothing_of_another_site_is_shown(app, client, clinic, role):
-    clinic.screen("hidden-patient", left=3, name="Hidden Name", site="Hidden Site", captured_on="2020-01-01")
-    headers = {"Authorization": clinic.user("someone", role, site="South").headers["Authorization"]}
-    for method, path in guarded(app):
-        answer = client.open(path, method=method, headers=headers, json={}, query_string={"show": "recall"})
-        assert b"hidden-patient" not in answer.data and b"Hidden" not in answer.data, path
-        if re.search(r"/1\b", path) and method != "DELETE":
-            assert answer.status_code >= 400, (method, path)
+def test_what_belongs_to_another_site_is_not_found_and_never_shown(app, clinic, role):
+    """Each request is then sent by a user of that site, to show that nothing else was wrong with it."""
+    bodies = valid_requests(clinic)
+    outsider, insider = clinic.user("outsider", role, site="South"), clinic.user("insider", role, site="Hidden Site")
+
+    def call(user, method, path):
+        body = bodies.get(f"{method} {path.removeprefix('/api/v1')}", {})
+        return user.request(method, f"http://localhost{path}", params={"show": "recall"}, **body)
+
+    open_to_role = [route for route in guarded(app) if role in allowed_roles(*route) and "/tokens/" not in route[1]]
+    of_one_row = [(method, path) for method, path in open_to_role if re.search(r"/1\b", path)]
+    of_one_row = [route for route in of_one_row if route != ("DELETE", "/api/v1/cases/1/claim")]  # only one's own
+    assert len(of_one_row) > 20
+    for route in open_to_role:
+        answer = call(outsider, *route)
+        assert b"hidden-patient" not in answer.content and b"Hidden" not in answer.content, route
+        assert answer.status_code == 404 or route not in of_one_row, route
+    for route in sorted(of_one_row, key=lambda route: route[0] != "GET"):
+        answer = call(insider, *route)
+        assert answer.is_success or answer.status_code == 409, (route, answer.text)
 
 
 def test_an_id_too_large_for_the_database_is_not_found(app, client, admin_token):
