@@ -1,6 +1,6 @@
 // What was dropped or chosen, as a list of {path, size, read}.
 
-import { listZip } from "./zip.js";
+import { listZip } from "./archive.js";
 
 const DEEPEST_ARCHIVE = 2;
 const isZip = (path) => /\.zip$/i.test(path) && !/(^|\/)\._/.test(path);
