@@ -12,6 +12,7 @@ from retinaq.services.access.passwords import hash_password, plain_username, set
 from retinaq.services.http import audit
 from retinaq.services.http.fields import Body, Line, RowId
 from retinaq.services.http.roles import Caller, Permission, Role
+from retinaq.services.http.stale import Change
 from retinaq.shared.database.access import credentials, users
 from retinaq.shared.database.engine import upsert
 from retinaq.shared.database.register import sites
@@ -31,7 +32,7 @@ class NewUser(Body):
     site_ids: SiteIds = Field(default_factory=list)
 
 
-class UserChange(Body):
+class UserChange(Change):
     name: Line | None = None
     password: Password | None = None
     roles: Roles | None = None
@@ -86,6 +87,11 @@ def find_user(connection: Connection, user_id: int) -> User:
     return User(**row._asdict())
 
 
+def known_username(connection: Connection, typed: str) -> str | None:
+    username = plain_username(typed)
+    return connection.scalar(select(users.c.username).filter_by(username=username)) if username.isprintable() else None
+
+
 def add_user(connection: Connection, new: NewUser) -> User:
     _check_sites(connection, new.site_ids)
     values = new.model_dump(mode="json", exclude={"password"})
@@ -99,7 +105,9 @@ def add_user(connection: Connection, new: NewUser) -> User:
 
 def change_user(connection: Connection, by: Caller, user_id: int, change: UserChange) -> User:
     """Users are deactivated, never deleted, so that their reviews keep a name."""
+    connection.execute(select(users.c.id).where(users.c.id == user_id).with_for_update())
     user = find_user(connection, user_id)
+    change.refuse_if_stale(user.model_dump(mode="json"))
     demoted = change.active is False or Role.ADMINISTRATOR not in (change.roles or user.roles)
     if user.username == ADMINISTRATOR and demoted:
         raise Conflict(f"{ADMINISTRATOR} holds the stack's own token, and must stay an active administrator.")

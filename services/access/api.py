@@ -110,7 +110,7 @@ def new_site(new: NewSite) -> Site:
         if find_site(connection, new.name):
             raise Conflict(f"There is already a site called {new.name}.")
         site = Site(id=add_site(connection, new.name), name=new.name)
-        audit.record(connection, "add-site", site_id=site.id)
+        audit.record(connection, "add-site", site_id=site.id, detail={"name": site.name})
     return site
 
 

@@ -27,7 +27,8 @@ def check_request() -> ResponseReturnValue | None:
         if is_api_call():
             message = "Sign in, or send a valid token as 'Authorization: Bearer TOKEN'."
             raise NotSignedIn(message)
-        return redirect(url_for("access_pages.sign_in", next=request.full_path.rstrip("?")), 303)
+        back_to = request.full_path.rstrip("?") if request.method == "GET" else None
+        return redirect(url_for("access_pages.sign_in", next=back_to), 303)
     g.caller = found
     default = Permission.SIGNED_IN if request.blueprint == "openapi" else None
     permission = getattr(current_app.view_functions[request.endpoint], "permission", default)

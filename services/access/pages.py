@@ -15,7 +15,7 @@ from retinaq.services.http import audit
 from retinaq.services.http.context import backend
 from retinaq.services.http.guard import Permission, caller, public, requires
 from retinaq.services.http.roles import Role
-from retinaq.shared.refusal import TooManyTries
+from retinaq.shared.refusal import BadRequest, TooManyTries
 
 blueprint = APIBlueprint("access_pages", __name__, template_folder="templates", enable_openapi=False)
 
@@ -34,18 +34,22 @@ def sign_in() -> ResponseReturnValue:
     if request.method != "POST":
         return render_template("sign_in.html")
     request.max_content_length = 16 << 10
-    check_csrf()
     database, form = backend().database, request.form
+    username = form.get("username", "")
     try:
-        user_id = check_password(
-            database, form.get("username", ""), form.get("password", ""), request.remote_addr or ""
-        )
+        check_csrf()
+        user_id = check_password(database, username, form.get("password", ""), request.remote_addr or "")
+    except BadRequest:
+        return render_template("sign_in.html", problem="This page was out of date. Sign in again."), 400
     except TooManyTries as error:
         return render_template("sign_in.html", problem=str(error)), 429
     with database.write() as connection:
-        audit.record(connection, "sign-in" if user_id else "sign-in-refused", user_id=user_id)
         if not user_id:
+            # Only a name that is an account's: people type passwords into the wrong box.
+            known = accounts.known_username(connection, username)
+            audit.record(connection, "sign-in-refused", detail={"username": known} if known else None)
             return render_template("sign_in.html", problem="The user name or the password is wrong."), 403
+        audit.record(connection, "sign-in", user_id=user_id)
         session.clear()
         session[SESSION_KEY] = open_session(connection, user_id)
     target = request.args.get("next", "")

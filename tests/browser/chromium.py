@@ -2,11 +2,13 @@
 
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 EXECUTABLE = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 LAPTOP = {"width": 1440, "height": 900}
+PHONE = {"width": 390, "height": 844}
 TABLET = {"width": 768, "height": 1024}
 
 
@@ -37,3 +39,8 @@ def open_next(page):
     """From the worklist, take the next case and wait until it can be saved."""
     page.keyboard.press("n")
     page.wait_for_selector("#save:enabled")
+
+
+def layout_faults(page):
+    page.evaluate("scrollTo(0, 0)")
+    return page.evaluate(Path(__file__).with_name("layout_faults.js").read_text())

@@ -4,7 +4,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser.chromium import EXECUTABLE, LAPTOP, chromium, fill_sign_in
+from tests.browser.chromium import EXECUTABLE, LAPTOP, chromium, fill_sign_in, layout_faults
 from tests.support.camps import served
 from tests.support.clinics import PASSWORD, clinic
 
@@ -68,6 +68,6 @@ def assert_accessible():
         found = Axe().run(page).response["violations"]
         grave = [v for v in found if v["impact"] in ("serious", "critical")]
         assert [(v["id"], [node["target"] for node in v["nodes"][:3]]) for v in grave] == [], page.url
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), f"{page.url} is too wide"
+        assert layout_faults(page) == [], page.url
 
     return check

@@ -3,9 +3,10 @@
 const csrfToken = document.querySelector("meta[name=csrf-token]").content;
 
 export class ApiError extends Error {
-  constructor(status, message) {
+  /** `status` is 0 when no answer came. `fields` says what is wrong with each field of the request that is. */
+  constructor(status, message, fields = {}) {
     super(message);
-    this.status = status;
+    Object.assign(this, { status, fields });
   }
 }
 
@@ -21,14 +22,7 @@ export async function api(path, { json, background, ...options } = {}) {
     throw error.name === "AbortError" ? error : new ApiError(0, "The server cannot be reached.");
   });
   const answer = await response.json().catch(() => null);
-  if (!response.ok) throw new ApiError(response.status, answer?.message ?? `The server answered ${response.status}.`);
-  return answer;
-}
-
-/** Shows an error at the top of the page, or with null takes it away. */
-export function report(error) {
-  const problem = document.getElementById("problem");
-  problem.hidden = !error;
-  problem.textContent = error?.message ?? "";
-  if (error) problem.scrollIntoView({ block: "nearest" });
+  if (response.ok) return answer;
+  if (response.status === 401) throw new ApiError(401, "You have been signed out. Reload the page to sign in again: what you typed is kept.");
+  throw new ApiError(response.status, answer?.message ?? `The server could not do this (error ${response.status}). Try again.`, answer?.fields);
 }

@@ -1,6 +1,7 @@
 // The live list, and its form for one photograph, which is graded ahead of bulk work.
 
-import { api, report } from "../api.js";
+import { api } from "../api.js";
+import { report } from "../messages.js";
 import "./refresh.js";
 
 const form = document.getElementById("retake");

@@ -1,10 +1,9 @@
 // Keeps each [data-refresh] part of a page as the server would render it now. The first says how often, in ms.
 
-import { report } from "../api.js";
+import { report } from "../messages.js";
 
 const parts = () => [...document.querySelectorAll("[data-refresh]")];
 const shown = new Map(parts().map((part) => [part.id, part.outerHTML]));
-let stale = false;
 
 function isBeingEdited(part) {
   const fields = [...part.querySelectorAll("input:not([type=hidden]), select")];
@@ -23,11 +22,9 @@ async function refresh() {
       shown.set(part.id, fresh.outerHTML);
       part.replaceWith(fresh);
     }
-    if (stale) report(null);
-    stale = false;
+    report(null, "refresh");
   } catch {
-    if (!stale) report(new Error("The server does not answer, so this page may be out of date."));
-    stale = true;
+    report(new Error("The server does not answer, so this page may be out of date."), "refresh");
   }
   setTimeout(refresh, parts()[0].dataset.refresh);
 }

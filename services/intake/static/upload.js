@@ -1,6 +1,7 @@
 // The upload page: choose files, check the matches, send.
 
-import { api, report } from "../api.js";
+import { api } from "../api.js";
+import { report } from "../messages.js";
 import { filesOfEntry, sourcesOf } from "./sources.js";
 import { Transfer } from "./transfer.js";
 

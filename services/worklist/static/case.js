@@ -1,6 +1,6 @@
 // The case page: two viewers, how they display, and the keys.
 
-import { formJson } from "../site.js";
+import { formJson } from "../forms.js";
 import { backToWorklist } from "./queue.js";
 import { ReviewForm } from "./review.js";
 import { Viewer } from "./viewer.js";

@@ -1,7 +1,8 @@
 // The review form: its claim on the case, the referral that follows the findings, and saving.
 
-import { api, report } from "../api.js";
-import { formJson } from "../site.js";
+import { api } from "../api.js";
+import { report } from "../messages.js";
+import { formJson } from "../forms.js";
 import { loadAhead, openNext, skip } from "./queue.js";
 
 const RENEW_MS = 20_000;

@@ -1,6 +1,6 @@
 // Keeps the list current without a reload, and lets the keyboard move through it.
 
-import { report } from "../api.js";
+import { report } from "../messages.js";
 import { openNext, startRun } from "./queue.js";
 
 const STALE_MS = 60_000;
