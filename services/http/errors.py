@@ -7,9 +7,11 @@ from typing import Any
 from apiflask import APIFlask, HTTPError
 from flask import render_template, request
 from flask.typing import ResponseReturnValue
+from pydantic import ValidationError
 
 from retinaq.services.http.context import backend
 from retinaq.services.http.guard import is_api_call
+from retinaq.services.http.plain_words import faults_by_field
 from retinaq.shared.errors import DiskFull, Outage
 from retinaq.shared.refusal import BadRequest, Conflict, Forbidden, NotFound, NotSignedIn, Refusal, TooManyTries
 from retinaq.shared.runtime.readiness import note_outage
@@ -17,6 +19,11 @@ from retinaq.shared.runtime.readiness import note_outage
 log = logging.getLogger(__name__)
 
 _STATUSES = {BadRequest: 400, NotSignedIn: 401, Forbidden: 403, NotFound: 404, Conflict: 409, TooManyTries: 429}
+_INSTEAD_OF = {
+    "Not Found": "There is nothing at this address.",
+    "Method Not Allowed": "This address cannot be used in that way.",
+    "Internal Server Error": "Something went wrong on the server. Try again, and tell an administrator if it lasts.",
+}
 
 
 def install(app: APIFlask) -> None:
@@ -34,17 +41,13 @@ def _answer_refusal(refusal: Refusal) -> ResponseReturnValue:
 
 def _answer_error(error: HTTPError) -> tuple[str | dict[str, Any], int, Any]:
     """JSON with a `message` that names what is wrong or, for a person who followed a link, a page."""
-    faults = [
-        ("" if field == "_schema" else f"{field}: ") + str(messages[0]).removeprefix("Value error, ")
-        for fields in (error.detail.values() if isinstance(error.detail, dict) else ())
-        if isinstance(fields, dict)
-        for field, messages in fields.items()
-        if isinstance(messages, list)
-    ]
-    message = "; ".join(faults) or error.message
+    faults = faults_by_field(error.__cause__) if isinstance(error.__cause__, ValidationError) else {}
+    message = "; ".join(f"{field}: {fault}" if field else fault for field, fault in faults.items())
+    message = message or _INSTEAD_OF.get(error.message or "", error.message or "")
+    fields = {} if "" in faults else faults
     if not is_api_call() and error.status_code < 500 and "text/html" in request.headers.get("Accept", ""):
         return render_template("error.html", message=message), error.status_code, error.headers
-    return {"message": message, "detail": error.detail, **error.extra_data}, error.status_code, error.headers
+    return {"message": message, "detail": error.detail, "fields": fields}, error.status_code, error.headers
 
 
 def _answer_outage(error: Outage) -> ResponseReturnValue:

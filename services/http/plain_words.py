@@ -30,7 +30,10 @@ _BY_FAMILY = {
 
 def faults_by_field(error: ValidationError) -> dict[str, str]:
     """The first fault of each field. A fault of the request as a whole is under the empty name."""
-    return {".".join(map(str, fault["loc"])): _in_words(fault) for fault in reversed(error.errors())}
+    faults: dict[str, str] = {}
+    for fault in error.errors():
+        faults.setdefault(".".join(map(str, fault["loc"])), _in_words(fault))
+    return faults
 
 
 def _in_words(fault: ErrorDetails) -> str:

@@ -127,3 +127,15 @@ def test_the_audit_log_names_a_refused_account_and_a_new_site(clinic, url, open_
     assert "wrong box" not in page.content()
     page.goto("/audit?user=Administrator")
     expect(page.get_by_role("row", name="sign-in-refused")).to_contain_text("username: administrator")
+
+
+def test_an_error_names_the_field_as_the_page_does_and_says_what_to_do(sign_in):
+    page = sign_in("administrator")
+    page.goto("/users")
+    form = page.locator("#new-user")
+    for label, text in (("User name", "meena"), ("Password", PASSWORD), ("Name, as printed", "  ")):
+        form.get_by_label(label).fill(text)
+    form.get_by_role("button").click()
+    expect(page.get_by_role("alert")).to_have_text(
+        "Name, as printed on letters: it cannot be left empty. Roles: choose at least 1."
+    )

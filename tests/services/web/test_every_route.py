@@ -1,5 +1,6 @@
 """Every route, with every role and with none. A new route fails here until it is given a line below."""
 
+import hashlib
 import re
 
 import pytest
@@ -15,6 +16,8 @@ EVERYONE = {"uploader", "coordinator", "clinician", "administrator"}
 STAFF = EVERYONE - {"uploader"}
 PUBLIC = r"GET /(healthz|readyz|static/.*)|(GET|POST) /sign-in"
 OWN_TOKEN = "GET /metrics"
+PIECE = photograph("in one piece")
+PIECE_SHA256 = hashlib.sha256(PIECE).hexdigest()
 
 # The first pattern that matches a route, without its /api/v1, says who may call it.
 ALLOWED = {
@@ -31,7 +34,7 @@ ALLOWED = {
 def routes(app, row_id=1):
     for rule in app.url_map.iter_rules():
         path = re.sub(r"<int:\w+>", str(row_id), rule.rule)
-        path = re.sub(r"<any.*>", "original", path).replace("<language>", "en")
+        path = re.sub(r"<any.*>", "original", path).replace("<language>", "en").replace("<sha256>", PIECE_SHA256)
         yield from ((method, re.sub("<.*?>", "ma", path)) for method in rule.methods - {"HEAD", "OPTIONS"})
 
 
@@ -74,7 +77,7 @@ def test_a_view_that_names_no_permission_answers_nobody(app, client, admin_token
 
 
 def valid_requests(clinic):
-    """Makes a row 1 of every kind at one site. Gives what to send to each route that needs a body, by its pattern."""
+    """Makes a row 1 of every kind at one site. Gives what to send to each route that needs a body, by its route."""
     hidden = {"site": "Hidden Site", "name": "Hidden Name", "captured_on": "2020-01-01"}
     job = clinic.photograph("hidden-patient_left.jpg", None, patient="hidden-patient", eye="left", **hidden)
     finish_job(
@@ -93,6 +96,8 @@ def valid_requests(clinic):
         "PATCH /jobs/1": {"json": {"eye": "left"}},
         "PATCH /episodes/1/patient": {"json": {"patient": "hidden-patient"}},
         "POST /patient-records/1/decision": {"json": {"verdict": "same"}},
+        f"PUT /batches/1/pieces/{PIECE_SHA256}": {"params": {"offset": 0}, "content": PIECE},
+        f"POST /batches/1/pieces/{PIECE_SHA256}": {"json": {"file": "c.jpg"}},
         "POST /batches/1/files": {"json": {"files": [{"file": "a.jpg", "rejected": "it cannot be opened"}]}},
         "POST /batches/1/images": {"files": {"file": ("b.jpg", photograph("b"))}},
         "POST /batches/1/manifest": {"files": {"manifest": ("m.csv", b"file,patient\nb.jpg,2\n")}},
@@ -107,7 +112,7 @@ def test_what_belongs_to_another_site_is_not_found_and_never_shown(app, clinic, 
 
     def call(user, method, path):
         body = bodies.get(f"{method} {path.removeprefix('/api/v1')}", {})
-        return user.request(method, f"http://localhost{path}", params={"show": "recall"}, **body)
+        return user.request(method, f"http://localhost{path}", **{"params": {"show": "recall"}} | body)
 
     open_to_role = [route for route in guarded(app) if role in allowed_roles(*route) and "/tokens/" not in route[1]]
     of_one_row = [(method, path) for method, path in open_to_role if re.search(r"/1\b", path)]
