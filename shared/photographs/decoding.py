@@ -2,22 +2,29 @@
 
 import io
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
-import tifffile
-from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
 from retinaq.shared.photographs.header import Format, Header, damage_as_unreadable, read_header
 from retinaq.shared.photographs.jpeg import decode_jpeg
+from retinaq.shared.photographs.limits import MAX_DECODING_BYTES
+from retinaq.shared.photographs.memory import is_streamed
+from retinaq.shared.photographs.strips import Pixels, Strips, array_strips, assemble, pillow_strips
 
-Pixels = NDArray[np.uint8]
-
-_PNG_BIT_DEPTH_OFFSET = 24
-# EXIF orientation: whether to swap the axes, then OpenCV's flip code.
-_UPRIGHT = {2: (False, 1), 3: (False, -1), 4: (False, 0), 5: (True, None), 6: (True, 1), 7: (True, -1), 8: (True, 0)}
+# EXIF orientation: whether to swap the axes, and then the step of the rows and of the columns.
+_UPRIGHT = {
+    1: (False, 1, 1),
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
+_FLIP_CODES = {(1, -1): 1, (-1, 1): 0, (-1, -1): -1}
 
 
 @dataclass(frozen=True)
@@ -33,86 +40,53 @@ class Decoded:
 def decode(data: bytes, min_side: int) -> Decoded:
     """Decode once, reduced by the largest of 1, 2, 4 and 8 that keeps the shorter side at least `min_side`.
 
+    It is reduced further only if it would not otherwise fit in memory beside its decoder.
     Raises `UnreadablePhotograph` for a file that is not a whole picture within the limits.
     """
     header = read_header(io.BytesIO(data))
     shorter = min(header.width, header.height)
     reduction = next((factor for factor in (8, 4, 2) if shorter >= factor * min_side), 1)
-    with damage_as_unreadable(header.format):
-        pixels = _stored_pixels(data, header, reduction)
-    swap, flip = _UPRIGHT.get(header.orientation, (False, None))
-    if swap:
-        pixels = np.asarray(cv2.transpose(pixels), np.uint8)
-    if flip is not None:
-        pixels = np.asarray(cv2.flip(pixels, flip), np.uint8)
-    width, height = (header.height, header.width) if swap else (header.width, header.height)
+    while reduction < 8 and header.memory + 3 * header.width * header.height / reduction**2 > MAX_DECODING_BYTES:
+        reduction *= 2
+    width, height = (header.height, header.width) if _UPRIGHT[header.orientation][0] else (header.width, header.height)
+    with damage_as_unreadable(header.format, header.memory):
+        if header.format is Format.DICOM:
+            from retinaq.shared.photographs.dicom_pixels import dicom_pixels  # pydicom is slow to import
+
+            pixels = dicom_pixels(data, reduction)
+        elif header.format is Format.JPEG:
+            pixels = _turned(decode_jpeg(data, header.width, header.height, reduction), header.orientation)
+        else:
+            strips, orientation = _strips(data, header)
+            pixels = np.empty((-(-height // reduction), -(-width // reduction), 3), np.uint8)
+            swap, rows, columns = _UPRIGHT[orientation]
+            assemble(strips, pixels[::rows, ::columns].swapaxes(0, int(swap)), reduction)
     return Decoded(pixels, reduction, width, height)
 
 
-def _stored_pixels(data: bytes, header: Header, reduction: int) -> Pixels:
-    if header.format is Format.JPEG:
-        return decode_jpeg(data, header.width, header.height, reduction)
-    if header.format is Format.DICOM:
-        return _dicom_pixels(data, header, reduction)
+def _turned(pixels: Pixels, orientation: int) -> Pixels:
+    swap, rows, columns = _UPRIGHT[orientation]
+    if swap:
+        pixels = np.asarray(cv2.transpose(pixels), np.uint8)
+    if (flip := _FLIP_CODES.get((rows, columns))) is not None:
+        pixels = np.asarray(cv2.flip(pixels, flip), np.uint8)
+    return pixels
+
+
+def _strips(data: bytes, header: Header) -> tuple[Strips, int]:
+    """And the orientation that they come in."""
+    if header.format is Format.WEBP:
+        from imagecodecs import webp_decode  # Pillow would hold the picture four times
+
+        return array_strips(webp_decode(data)), header.orientation
     picture = Image.open(io.BytesIO(data), formats=[header.format.upper()])
     if header.format is Format.PNG:
         picture.verify()  # the checksums, which loading ignores
         picture = Image.open(io.BytesIO(data), formats=["PNG"])
-    return _reduced_bgr(_with_every_bit(picture, data), reduction)
+    if not is_streamed(picture, data):
+        return pillow_strips(picture), header.orientation
+    from retinaq.shared.photographs.streaming import streamed_strips
 
-
-def _dicom_pixels(data: bytes, header: Header, reduction: int) -> Pixels:
-    from retinaq.shared.photographs import dicom  # pydicom takes a fifth of a second to import
-
-    dataset = dicom.read(io.BytesIO(data), pixels=True)
-    jpeg = dicom.embedded_jpeg(dataset)
-    if jpeg is None:
-        return _reduced_bgr(Image.fromarray(_eight_bit(dicom.rgb_samples(dataset))), reduction)
-    inner = read_header(io.BytesIO(jpeg))
-    if (inner.width, inner.height) != (header.width, header.height):
-        raise ValueError("the picture is not the size that the data set gives")
-    return decode_jpeg(jpeg, header.width, header.height, reduction)
-
-
-def _with_every_bit(picture: Image.Image, data: bytes) -> Image.Image:
-    """Pillow keeps the high byte of 16-bit colour, which is nearly black if the sensor filled only the low bits."""
-    if picture.mode.startswith("I"):
-        return Image.fromarray(_eight_bit(np.asarray(picture).clip(0, 65535).astype(np.uint16)))
-    tags = picture.getexif() if picture.format == "TIFF" else Image.Exif()
-    deep_png = picture.format == "PNG" and data[_PNG_BIT_DEPTH_OFFSET] == 16
-    if not deep_png and np.max(tags.get(ExifTags.Base.BitsPerSample, 8)) != 16:
-        return picture
-    planar = tags.get(ExifTags.Base.PlanarConfiguration) == 2
-    misread = planar and picture.info["compression"] == "raw"  # Pillow takes such planes for 8-bit ones
-    if not misread and np.asarray(picture)[..., :3].max() >= 64:
-        return picture
-    if planar:
-        return Image.fromarray(_eight_bit(np.dstack(tuple(tifffile.imread(io.BytesIO(data), key=0)[:3]))))
-    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if samples is None:
-        raise ValueError("unreadable 16-bit samples")
-    return Image.fromarray(_eight_bit(samples[..., 2::-1]))
-
-
-def _eight_bit(samples: NDArray[Any]) -> Pixels:
-    """Scale by the bits in use: sensors of 10, 12 and 14 bits store their counts in 16 as they are."""
-    if samples.dtype == np.uint8:
-        return samples
-    low = samples.astype(np.uint8)
-    high = (samples >> 8).astype(np.uint8)
-    if not low.any() or np.array_equal(low, high):  # widened from 8 bits, so a dark picture really is dark
-        return high
-    bits = next(bits for bits in (8, 10, 12, 14, 16) if int(samples.max()) < 1 << bits)
-    return (samples >> (bits - 8)).astype(np.uint8)
-
-
-def _reduced_bgr(picture: Image.Image, reduction: int) -> Pixels:
-    if picture.has_transparency_data:  # what is transparent is outside the field of view, so black
-        layered = picture.convert("RGBA")
-        picture = Image.new("RGB", picture.size)
-        picture.paste(layered, mask=layered)
-    elif picture.mode != "RGB":
-        picture = picture.convert("RGB")
-    if reduction > 1:
-        picture = picture.reduce(reduction)
-    return np.asarray(cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR), np.uint8)
+    tagged = picture.getexif().get(ExifTags.Base.Orientation) if header.format is Format.TIFF else None
+    orientation = tagged if tagged in _UPRIGHT else header.orientation
+    return streamed_strips(data, alpha=picture.has_transparency_data), orientation

@@ -1,6 +1,7 @@
 """What a file says about itself, read without decoding a pixel."""
 
 import io
+import mmap
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +13,8 @@ from typing import IO, TYPE_CHECKING
 from PIL import ExifTags, Image
 
 from retinaq.shared.domain import Laterality
-from retinaq.shared.photographs.limits import UnreadablePhotograph, check_dimensions, check_file_size
+from retinaq.shared.photographs.limits import UnreadablePhotograph, check_dimensions, check_file_size, check_memory
+from retinaq.shared.photographs.memory import picture_cost
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -46,6 +48,8 @@ _OTHER_KINDS = {
     rb".{4}ftyp": "this is a video or a HEIC or AVIF picture: export the photograph as JPEG",
 }
 _MOST_PAGES = 16
+_NO_MEMORY = re.compile(r"(insufficient|out of|not enough) memory|bad_alloc|cannot allocate", re.IGNORECASE)
+_STRIPS_BYTES = 128 << 20
 _NOBODY = re.compile(r"|anon(ymous|ymi[sz]ed)?|unknown|no ?id|none", re.IGNORECASE)  # IDs that many patients share
 
 
@@ -71,30 +75,43 @@ class Header:
     orientation: int = 1
     camera: str | None = None
     subject: Subject = field(default_factory=Subject)
+    memory: int = 0  # the bytes that decoding holds at once, with the file and without the result
 
 
 def read_header(stream: IO[bytes]) -> Header:
     """Tell the format from the content and check the limits. The stream is left at its start."""
-    check_file_size(stream.seek(0, io.SEEK_END))
+    check_file_size(size := stream.seek(0, io.SEEK_END))
     stream.seek(0)
-    kind = _sniff(stream.read(132))
+    kind = _sniff(start := stream.read(132))
     stream.seek(0)
     with damage_as_unreadable(kind):
-        header = _dicom_header(stream) if kind is Format.DICOM else _picture_header(stream, kind)
+        header = _dicom_header(stream, size) if kind is Format.DICOM else _picture_header(stream, kind, start, size)
     stream.seek(0)
-    check_dimensions(header.width, header.height)
     return header
 
 
 @contextmanager
-def damage_as_unreadable(kind: Format) -> Iterator[None]:
-    """Parsers of damaged files raise nearly every kind of exception; only running out of memory is our fault."""
+def damage_as_unreadable(kind: Format, memory: int = 0) -> Iterator[None]:
+    """Parsers of damaged files raise nearly every kind of exception; only running out of memory is our fault.
+
+    Decoders report that in their own ways, some as mere failure, so we also try for the `memory` that they needed.
+    """
     try:
         yield
-    except (UnreadablePhotograph, MemoryError):
+    except (UnreadablePhotograph, MemoryError, ImportError):
         raise
     except Exception as error:
+        if _NO_MEMORY.search(str(error)) or not _can_have(memory + _STRIPS_BYTES):
+            raise MemoryError from error
         raise UnreadablePhotograph(f"the {kind} file is truncated or corrupt: copy it from the camera again") from error
+
+
+def _can_have(memory: int) -> bool:
+    try:
+        mmap.mmap(-1, memory, flags=mmap.MAP_PRIVATE).close()
+    except OSError:
+        return False
+    return True
 
 
 def _sniff(start: bytes) -> Format:
@@ -107,9 +124,11 @@ def _sniff(start: bytes) -> Format:
     raise UnreadablePhotograph(f"not a photograph in a format that can be read ({', '.join(Format)})")
 
 
-def _picture_header(stream: IO[bytes], kind: Format) -> Header:
+def _picture_header(stream: IO[bytes], kind: Format, start: bytes, size: int) -> Header:
     picture = Image.open(stream, formats=[kind.upper()])
     width, height = picture.size
+    check_dimensions(width, height)
+    check_memory(memory := size + int(width * height * picture_cost(picture, start)))
     tags: dict[int, object] = {}
     # A PNG without tags ahead of its pixels would be decoded whole in the search for them.
     if kind is not Format.PNG or "exif" in picture.info:
@@ -125,6 +144,7 @@ def _picture_header(stream: IO[bytes], kind: Format) -> Header:
         height,
         orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1,
         _camera(tags.get(ExifTags.Base.Make), tags.get(ExifTags.Base.Model)),
+        memory=memory,
     )
 
 
@@ -140,12 +160,21 @@ def _check_single_page(picture: Image.Image) -> None:
             raise UnreadablePhotograph("the TIFF file holds several pictures: export each photograph as its own file")
 
 
-def _dicom_header(stream: IO[bytes]) -> Header:
+def _dicom_header(stream: IO[bytes], size: int) -> Header:
     from retinaq.shared.photographs import dicom  # pydicom takes a fifth of a second to import
 
     dataset = dicom.read(stream, pixels=False)
     camera = _camera(dataset.get("Manufacturer"), dataset.get("ManufacturerModelName"))
-    return Header(Format.DICOM, int(dataset.Columns), int(dataset.Rows), camera=camera, subject=_subject(dataset))
+    subject = _subject(dataset)
+    try:
+        with damage_as_unreadable(Format.DICOM):
+            dicom.require_photograph(dataset)
+            check_dimensions(width := int(dataset.Columns), height := int(dataset.Rows))
+            check_memory(memory := dicom.decoding_bytes(dataset, size))
+    except UnreadablePhotograph as error:
+        error.subject, error.camera = subject, camera
+        raise
+    return Header(Format.DICOM, width, height, camera=camera, subject=subject, memory=memory)
 
 
 def _subject(dataset: "Dataset") -> Subject:
@@ -153,10 +182,12 @@ def _subject(dataset: "Dataset") -> Subject:
         return next(filter(None, (_printable(dataset.get(keyword)) for keyword in keywords)), "")
 
     def day(*keywords: str) -> date | None:
-        try:
-            return date.fromisoformat(text(*keywords).replace(".", "")[:8])
-        except ValueError:
-            return None
+        """The first that gives a whole date. A date-time may stop at its year or its month."""
+        for keyword in keywords:
+            if digits := re.match(r"(\d{4})([.-]?)(\d\d)\2(\d\d)", text(keyword)):
+                with suppress(ValueError):
+                    return date(int(digits[1]), int(digits[3]), int(digits[4]))
+        return None
 
     family, given, middle, *_ = [*text("PatientName").partition("=")[0].split("^"), "", ""]
     return Subject(
@@ -175,4 +206,4 @@ def _camera(make: object, model: object) -> str | None:
 
 
 def _printable(value: object) -> str:
-    return re.sub(r"[\x00-\x1f\ud800-\udfff]", "", str(value or ""))[:100].strip()
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "", str(value or ""))[:100].strip()
