@@ -16,7 +16,7 @@ from retinaq.shared.domain import Laterality, Layer
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.register.details import parse_eye
 from retinaq.shared.register.file_names import NamePattern
-from retinaq.shared.tables.reading import read_sheets
+from retinaq.shared.tables.reading import read_table
 from retinaq.workers.arrays import Array
 
 REPORTING_FOLD = 0
@@ -130,7 +130,7 @@ def read_sets(places: Iterable[Path], fundus: bool = True) -> list[Labelled]:
 def _read(table: Path, fundus: bool) -> list[Labelled]:
     if not table.is_file():
         raise LabelError(f"There is no table of labels at {table}.")
-    sheets, _ = read_sheets(table.read_bytes(), _find_columns, f"table {table}")
+    sheets = read_table(table.read_bytes(), [_find_columns], f"table {table}").sheets
     if not any(sheet.lines for sheet in sheets):
         raise LabelError(f"{table} has no rows under a header with the column `file`.")
     rows: dict[Path, Labelled] = {}

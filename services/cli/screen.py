@@ -31,7 +31,12 @@ def screen(
     ] = None,
     out: Annotated[Path, typer.Option(help="One row a file, most urgent first.")] = Path("results.csv"),
     manifest: Annotated[
-        Path | None, typer.Option(help="CSV, TSV or XLSX with `file`, `patient` and `eye`.", rich_help_panel=_WHO)
+        Path | None,
+        typer.Option(
+            help="A spreadsheet of patients, with or without `file`.",
+            show_default="the only one among the files",
+            rich_help_panel=_WHO,
+        ),
     ] = None,
     date_order: Annotated[
         DateOrder | None, typer.Option(help="For the manifest's dates such as 03/04/2025.", rich_help_panel=_WHO)
@@ -81,9 +86,13 @@ def screen(
         order = Order(paths, batch, out, manifest, date_order, masks, resume=not new_batch)
         finder = held.enter_context(Finder(ignore=[*order.own_files, *filter(None, [data_dir])]))
         sources = finder.find(paths)
+        enclosed = order.enclosed(sources)
+        if enclosed.sheet:
+            console.print(f"The manifest is {enclosed.sheet.path}, which lies among the photographs.")
+            sources.remove(enclosed.sheet)
         if not (sources or watch):
             raise Refusal(f"There are no files in {', '.join(map(str, paths))}.")
-        matches = order.matches(source.path for source in sources)
+        matches = order.matches((source.path for source in sources), enclosed)
         order.check_out()
         if not server:
             endpoint = held.enter_context(running_stack(data_dir, model_dir))
@@ -134,7 +143,8 @@ def _finish(screening: "Screening", matches: "Matches", skipped: int) -> bool:
     mask_faults = screening.write_masks(order.masks) if order.masks else []
     episodes = {job.episode for job in screening.jobs}
     visits = [visit for visit in screening.server.visits(screening.batch) if visit.episode in episodes]
-    problems = [*matches.problems, *screening.server.problems(screening.batch)]
+    found = [*matches.problems, *screening.server.problems(screening.batch)]
+    problems = list({problem.message: problem for problem in found}.values())
     print_summary(console, screening.jobs, visits, problems, order.problems_file)
     for fault in mask_faults:
         console.print(fault, style="red")

@@ -1,36 +1,53 @@
 """Sending a camp laptop's batches on to the programme's server, which grades them afresh."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
-from sqlalchemy import Row, select
+from sqlalchemy import Connection, Row, exists, func, select
 
 from retinaq.services.client.server import Server
 from retinaq.services.client.transfer import Outgoing, Step, send
-from retinaq.services.intake.schemas import NewBatch
+from retinaq.services.intake.schemas import NewBatch, PatientRow
 from retinaq.services.intake.sources import Source, refused
 from retinaq.shared.database.batches import batches, jobs
-from retinaq.shared.database.register import episodes, patients, sites
+from retinaq.shared.database.register import entries, episodes, patients, sites
 from retinaq.shared.errors import OperatorError, RefusedObject
 from retinaq.shared.photographs import UnreadablePhotograph
-from retinaq.shared.register.details import HISTORY, PARTICULARS, Details
+from retinaq.shared.register.details import PARTICULARS, Details
 from retinaq.shared.register.enrolment import day_of
+from retinaq.shared.register.entries import find, summed_up
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import MissingObject
 from retinaq.shared.triage.tiers import REVIEWED_RANK
 
+_BATCH = attrgetter("batch_id")
 _FILES = (
     select(
         *jobs.c["batch_id", "path", "sha256", "size", "original_key", "reason", "eye", "captured_on", "created_at"],
-        *episodes.c["rank", *HISTORY],
-        *patients.c["identifier", *PARTICULARS],
+        jobs.c.episode_id,
+        *patients.c["identifier", "folder", *PARTICULARS],
     )
     .select_from(jobs.outerjoin(episodes).outerjoin(patients))
     .order_by((episodes.c.rank % REVIEWED_RANK).nulls_last(), jobs.c.batch_id, episodes.c.severity.desc())
     .order_by(episodes.c.id, jobs.c.id)
+)
+_UNPHOTOGRAPHED = (
+    select(
+        select(func.max(entries.c.batch_id))
+        .where(entries.c.episode_id == episodes.c.id)
+        .scalar_subquery()
+        .label("batch_id"),
+        episodes.c.id.label("episode_id"),
+        episodes.c.started_on,
+        *patients.c["identifier", "folder", *PARTICULARS],
+    )
+    .select_from(episodes.outerjoin(patients))
+    .where(~exists().where(jobs.c.episode_id == episodes.c.id))
 )
 
 
@@ -39,7 +56,13 @@ class Consignment:
     """The laptop's batches, and their files with the most urgent patients first."""
 
     batches: dict[int, NewBatch]
-    files: Sequence[Row[Any]]
+    files: Sequence[Row[*tuple[Any, ...]]]
+    unphotographed: Sequence[Row[*tuple[Any, ...]]]
+    histories: dict[int, Details]  # by episode, with its notes
+
+    def known_of(self, row: Row[*tuple[Any, ...]]) -> Details:
+        person = {name: getattr(row, name) for name in ("folder", *PARTICULARS)}
+        return Details(patient=row.identifier, **person).over(self.histories.get(row.episode_id, Details()))
 
 
 def gather(backend: Backend, site: str | None, leave_out: str) -> Consignment:
@@ -47,27 +70,40 @@ def gather(backend: Backend, site: str | None, leave_out: str) -> Consignment:
     with backend.database.read() as connection:
         held = connection.execute(select(batches, sites.c.name.label("site")).join(sites)).all()
         files = connection.execute(_FILES).all()
+        unphotographed = connection.execute(_UNPHOTOGRAPHED).all()
+        histories = _histories(connection)
     chosen = {
         batch.id: NewBatch(name=batch.name, site=batch.site or site, key=batch.key)
         for batch in held
         if batch.site != leave_out
     }
     files = [file for file in files if file.batch_id in chosen]
+    unphotographed = [row for row in unphotographed if row.batch_id in chosen]
     if site:
-        _check_ids_are_distinct({batch.id for batch in held if not batch.site}, files, site)
-    return Consignment(chosen, files)
+        _check_ids_are_distinct({batch.id for batch in held if not batch.site}, [*files, *unphotographed], site)
+    return Consignment(chosen, files, unphotographed, histories)
 
 
 def push(backend: Backend, server: Server, consignment: Consignment) -> Iterator[Step]:
     """What the server holds is not sent again, but takes the laptop's corrections. Its own outrank them."""
-    opened: dict[int, int] = {}
-    for batch_id, files in groupby(consignment.files, key=lambda file: file.batch_id):
-        if batch_id not in opened:
-            opened[batch_id], _ = server.open_batch(consignment.batches[batch_id])
-        yield from send(server, opened[batch_id], [_outgoing(backend, file) for file in files], resumed=True)
+    opened = cache(lambda batch_id: server.open_batch(consignment.batches[batch_id])[0])
+    for batch_id, own in groupby(sorted(consignment.unphotographed, key=_BATCH), key=_BATCH):
+        known = (Details(captured_on=row.started_on).over(consignment.known_of(row)) for row in own)
+        server.send_rows(opened(batch_id), [PatientRow(details=details, alone=True) for details in known])
+    for batch_id, files in groupby(consignment.files, key=_BATCH):
+        outgoing = [_outgoing(backend, file, consignment.known_of(file)) for file in files]
+        yield from send(server, opened(batch_id), outgoing, resumed=True)
 
 
-def _check_ids_are_distinct(unnamed: set[int], files: Sequence[Row[Any]], site: str) -> None:
+def _histories(connection: Connection) -> dict[int, Details]:
+    """From the entries, which tell a "no" from silence."""
+    by_episode = defaultdict(list)
+    for entry in find(connection):
+        by_episode[entry.episode_id].append(entry.details)
+    return {episode_id: summed_up(rows) for episode_id, rows in by_episode.items()}
+
+
+def _check_ids_are_distinct(unnamed: set[int], files: Sequence[Row[*tuple[Any, ...]]], site: str) -> None:
     first_batch: dict[str, int] = {}
     for file in files:
         if (
@@ -81,10 +117,9 @@ def _check_ids_are_distinct(unnamed: set[int], files: Sequence[Row[Any]], site: 
             )
 
 
-def _outgoing(backend: Backend, file: Row[Any]) -> Outgoing:
-    known = {name: value for name in (*PARTICULARS, *HISTORY) if (value := getattr(file, name)) is not None}
+def _outgoing(backend: Backend, file: Row[*tuple[Any, ...]], known: Details) -> Outgoing:
     unknown = [name for name, value in (("eye", file.eye), ("patient", file.identifier)) if not value]
-    details = Details(patient=file.identifier, eye=file.eye, captured_on=day_of(file), unknown=unknown, **known)
+    details = Details(eye=file.eye, captured_on=day_of(file), unknown=unknown).over(known)
     if not file.original_key:
         return Outgoing(refused(file.path, file.size, file.reason), details)
     return Outgoing(Source(file.path, file.size, partial(_original, backend, file.original_key)), details, file.sha256)

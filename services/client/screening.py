@@ -3,7 +3,7 @@
 import io
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +12,18 @@ from rich.console import Console
 
 from retinaq.services.client import transfer
 from retinaq.services.client.server import Server
-from retinaq.services.intake.manifest import DateOrder, Matches, match, read_manifest
+from retinaq.services.intake.manifest import (
+    DateOrder,
+    Enclosed,
+    Manifest,
+    Matches,
+    find_enclosed,
+    match,
+    read_enclosed,
+    read_manifest,
+)
 from retinaq.services.intake.results_csv import results_csv
-from retinaq.services.intake.schemas import Announcement, Job, NewBatch
+from retinaq.services.intake.schemas import Announcement, Job, NewBatch, Receipt
 from retinaq.services.intake.sources import Source
 from retinaq.shared.domain import OUTCOMES
 from retinaq.shared.refusal import Refusal
@@ -23,6 +32,7 @@ from retinaq.shared.tables.reading import MAX_SHEET_BYTES
 _POLL_SECONDS = 0.5
 _QUICK_POLL_SECONDS = 0.05
 _NEARLY_DONE = 4
+_FILES_A_QUESTION = 64
 
 
 @dataclass(frozen=True)
@@ -46,16 +56,33 @@ class Order:
         """What may lie among the photographs, and is not one."""
         return [path for path in (self.out, self.problems_file, self.manifest, self.masks) if path]
 
-    def matches(self, files: Iterable[str]) -> Matches:
-        if self.manifest is None:
-            return Matches({}, [])
+    def enclosed(self, sources: Iterable[Source]) -> Enclosed:
+        """The manifest among these files, unless the user has named one."""
+        return Enclosed() if self.manifest else find_enclosed(sources)
+
+    def matches(
+        self,
+        files: Iterable[str],
+        enclosed: Enclosed | None = None,
+        earlier: Mapping[str, Collection[str]] | None = None,
+    ) -> Matches:
+        enclosed = enclosed or Enclosed()
+        if enclosed.sheet:
+            manifest = read_enclosed(enclosed.sheet, self.date_order)
+        elif self.manifest:
+            manifest = self._read(self.manifest)
+        else:
+            return Matches(problems=enclosed.problems)
+        folders = [(path if path.is_dir() else path.parent).resolve().name for path in self.paths]
+        return match(manifest, files, [*folders, *(path.stem for path in self.paths)], earlier)
+
+    def _read(self, manifest: Path) -> Manifest:
         try:
-            with self.manifest.open("rb") as file:
+            with manifest.open("rb") as file:
                 data = file.read(MAX_SHEET_BYTES + 1)
         except OSError as error:
-            raise Refusal(f"The manifest {self.manifest} cannot be opened: {error.strerror}.") from error
-        folders = [(path if path.is_dir() else path.parent).resolve().name for path in self.paths]
-        return match(read_manifest(data, self.date_order), files, [*folders, *(path.stem for path in self.paths)])
+            raise Refusal(f"The manifest {manifest} cannot be opened: {error.strerror}.") from error
+        return read_manifest(data, self.date_order)
 
     def check_out(self) -> None:
         """Find out now, and not after an hour's grading, that the results cannot be written."""
@@ -100,8 +127,19 @@ class Screening:
             self.already_there += 0 if step.sent else len(step.receipts)
             yield len(step.receipts)
 
-    def restate(self, file: Announcement) -> None:
-        self._jobs |= dict.fromkeys(receipt.id for receipt in self.server.announce(self.batch, [file]) if receipt)
+    def restate(self, files: Sequence[Announcement]) -> list[Receipt | None]:
+        """Each file's job, if it has one. What would give it to another patient waits for a person."""
+        receipts = []
+        for start in range(0, len(files), _FILES_A_QUESTION):
+            receipts += self.server.announce(self.batch, files[start : start + _FILES_A_QUESTION], hold=True)
+        self._jobs |= dict.fromkeys(receipt.id for receipt in receipts if receipt)
+        return receipts
+
+    def send_the_rest(self, matches: Matches) -> None:
+        """The manifest's rows that go to their patients by ID, and its problems, which the batch's page shows."""
+        if matches != Matches():
+            self.server.send_rows(self.batch, matches.rows)
+            self.server.keep_warnings(self.batch, matches.problems)
 
     def run(self, sources: Sequence[Source], matches: Matches) -> None:
         """Send the files and wait for every outcome, with a bar for each."""
@@ -114,12 +152,16 @@ class Screening:
                 bars.update(graded, completed=status.finished, total=max(status.total, len(sources)))
                 return status.total - status.finished
 
+            self.server.send_rows(
+                self.batch, matches.rows
+            )  # first too, so that nobody is cleared without their history
             polled = time.monotonic()
             for count in self.send(sources, matches, bulk=len(sources) > 1, ask=self.resumed):
                 bars.advance(sent, count)
                 if time.monotonic() - polled > _POLL_SECONDS:
                     unfinished()
                     polled = time.monotonic()
+            self.send_the_rest(matches)
             while left := unfinished():
                 time.sleep(_POLL_SECONDS if left > _NEARLY_DONE else _QUICK_POLL_SECONDS)
 

@@ -7,6 +7,7 @@ import ssl
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from http import HTTPStatus
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ _PIECE_BYTES = 128 << 10
 _STEADY_BYTES = 32 << 20  # a link that has carried this much in pieces, with no cut, may carry whole requests again
 _ROUNDS_OF_PIECES = 3
 _PAGE = 200  # so that a page of results, too, passes between two cuts
+_ROWS_A_REQUEST = 200
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _DESCRIPTIONS = TypeAdapter(list[schemas.Description])
 
@@ -76,8 +78,26 @@ class Server:
         answer = self._call("POST", "/batches", json=body)
         return schemas.Batch.model_validate_json(answer.content).id, answer.status_code == HTTPStatus.OK
 
-    def announce(self, batch: int, files: Sequence[schemas.Announcement]) -> list[schemas.Receipt | None]:
-        body = {"files": [file.model_dump(mode="json", exclude_defaults=True) for file in files]}
+    def send_rows(self, batch: int, rows: Sequence[schemas.PatientRow]) -> None:
+        """An ID's rows go in one request, so that the server sees where they disagree."""
+        request: list[schemas.PatientRow] = []
+        by_id = sorted(rows, key=lambda row: row.details.patient or "")
+        for row, following in zip_longest(by_id, by_id[1:]):
+            request.append(row)
+            id_is_complete = not following or following.details.patient != row.details.patient
+            if not following or len(request) >= (_ROWS_A_REQUEST if id_is_complete else schemas.MOST_ITEMS):
+                body = schemas.PatientRows(rows=request).model_dump(mode="json", exclude_defaults=True)
+                self._call("POST", f"/batches/{batch}/rows", json=body)
+                request = []
+
+    def keep_warnings(self, batch: int, problems: Sequence[Problem]) -> None:
+        body = schemas.Warnings(items=list(problems[: schemas.MOST_ITEMS]))
+        self._call("PUT", f"/batches/{batch}/warnings", json=body.model_dump(mode="json", exclude_none=True))
+
+    def announce(
+        self, batch: int, files: Sequence[schemas.Announcement], *, hold: bool = False
+    ) -> list[schemas.Receipt | None]:
+        body = schemas.Announcements(files=list(files), hold=hold).model_dump(mode="json", exclude_defaults=True)
         return schemas.Holdings.model_validate_json(
             self._call("POST", f"/batches/{batch}/files", json=body).content
         ).jobs

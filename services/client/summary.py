@@ -24,10 +24,12 @@ _HEADINGS = {
     Kind.IDENTITY_CONFLICT: "Known IDs with other particulars",
     Kind.SAME_PHOTOGRAPH: "The same photograph under several patients",
     Kind.SIDE_CONFLICT: "Left and right in conflict",
+    Kind.WAITING_CHANGE: "Changes of patient that wait for a person",
+    Kind.IMPOSSIBLE_DATE: "Dates that cannot be right",
     Kind.ROW_WITHOUT_FILE: "Rows without a file",
     Kind.FILE_WITHOUT_ROW: "Files without a row",
     Kind.UNREAD_VALUE: "Values that were not read",
-    Kind.UNREAD_COLUMN: "Columns that were not read",
+    Kind.UNREAD_COLUMN: "Columns and sheets that change no tier",
 }
 
 

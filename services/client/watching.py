@@ -1,18 +1,21 @@
 """Following a camera's export folder."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from retinaq.services.client.contents import Contents
 from retinaq.services.client.screening import Screening
 from retinaq.services.client.summary import print_visit
 from retinaq.services.client.transfer import Outgoing
-from retinaq.services.intake.manifest import Matches
+from retinaq.services.intake.manifest import Enclosed, Matches
+from retinaq.services.intake.problems import Kind
 from retinaq.services.intake.schemas import Advice, Announcement, Visit
 from retinaq.services.intake.sources import Finder, Source, is_litter
 from retinaq.shared.photographs import UnreadablePhotograph, decode
 from retinaq.shared.refusal import Refusal
+from retinaq.shared.tables.reading import is_table
 
 _TICK_SECONDS = 0.2
 _SETTLED_SECONDS = 1
@@ -73,6 +76,8 @@ class ExportFolder:
 
 
 def _is_whole(source: Source) -> bool:
+    if is_table(source.path):
+        return True
     try:
         decode(source.read(), min_side=1)
     except UnreadablePhotograph:
@@ -86,11 +91,15 @@ class Watch:
     def __init__(self, screening: Screening, folder: ExportFolder) -> None:
         self._screening, self._folder = screening, folder
         self._sent: dict[str, Announcement] = {}  # a file may be gone by the time its row is typed
+        self._contents = Contents(screening)
+        self._tables: dict[str, Source] = {}
+        self._enclosed = Enclosed()
+        self._waiting: set[str] = set()  # the changes of patient that have been told
         self._said: dict[int, Visit] = {}
         self._manifest_version: int | None = None
         self._counts: object = None
         self._busy = False
-        self.matches = Matches({}, [])
+        self.matches = Matches()
 
     def run(self) -> None:
         """Until interrupted."""
@@ -98,28 +107,62 @@ class Watch:
             started = time.monotonic()
             new = self._folder.complete_files(started)
             pause = max(_TICK_SECONDS, 0 if new else 4 * (time.monotonic() - started))
-            self._send(new)
+            self.send(new)
             if self._busy:
                 self._report()
             time.sleep(min(pause, 1))
 
-    def _send(self, new: Sequence[Source]) -> None:
-        order, before = self._screening.order, self.matches.details
-        self._sent |= {source.path: Outgoing(source).announcement() for source in new}
-        version = order.manifest.stat().st_mtime_ns if order.manifest and order.manifest.exists() else None
+    def send(self, new: Sequence[Source]) -> None:
+        """Send these files, and what the manifest now says of them and of the earlier ones."""
+        screening, before = self._screening, self.matches
+        manifest = screening.order.manifest
+        version = manifest.stat().st_mtime_ns if manifest and manifest.exists() else None
         if not new and version == self._manifest_version:
             return
         self._manifest_version = version
+        photographs = {source.path: source for source in self._without_the_manifest(new)}
+        self._sent |= {path: Outgoing(source).announcement() for path, source in photographs.items()}
+        self._contents.note_new([self._sent[path] for path in photographs])
+        self._match(photographs)
+        said = self.matches.details
+        changed = [path for path, details in said.items() if details != before.details.get(path)]
+        asked = list(dict.fromkeys([*photographs, *changed]))
+        held = screening.restate([self._sent[path].model_copy(update={"details": said.get(path)}) for path in asked])
+        there = {path for path, receipt in zip(asked, held, strict=True) if receipt}
+        missing = [source for path, source in photographs.items() if path not in there]
+        screening.already_there += len(photographs) - len(missing)
+        if self.matches.rows != before.rows:
+            screening.server.send_rows(screening.batch, self.matches.rows)
+        list(screening.send(missing, self.matches, bulk=len(missing) > _ONE_PATIENT, ask=False))
+        if self.matches.problems != before.problems:
+            screening.server.keep_warnings(screening.batch, self.matches.problems)
+        if there.intersection(changed):
+            self._tell_what_waits()
+        self._busy, self._counts = True, None
+
+    def _without_the_manifest(self, new: Sequence[Source]) -> list[Source]:
+        """A sheet that has been the manifest stays so, though a copy appears or it is caught half saved."""
+        self._tables |= {source.path: source for source in new if is_table(source.path)}
+        if self._enclosed.sheet:
+            self._enclosed = Enclosed(self._tables[self._enclosed.sheet.path])
+        elif any(is_table(source.path) for source in new):
+            self._enclosed = self._screening.order.enclosed(self._tables.values())
+        return [source for source in new if source is not self._enclosed.sheet]
+
+    def _match(self, fresh: Collection[str]) -> None:
         try:
-            self.matches = order.matches(self._sent)
+            self.matches = self._screening.order.matches(self._sent, self._enclosed, self._contents.earlier)
         except Refusal as refusal:  # it may be half saved; the photographs are graded meanwhile
             self._screening.console.print(str(refusal), style="red")
-        fresh = {source.path for source in new}
-        changed = [path for path, details in self.matches.details.items() if details != before.get(path)]
-        list(self._screening.send(new, self.matches, bulk=len(new) > _ONE_PATIENT, ask=self._screening.resumed))
-        for path in set(changed) - fresh:
-            self._screening.restate(self._sent[path].model_copy(update={"details": self.matches.details[path]}))
-        self._busy, self._counts = True, None
+            standing = {path: details for path, details in self.matches.details.items() if path not in fresh}
+            self.matches = replace(self.matches, details=standing)
+        self._contents.note_said(self.matches)
+
+    def _tell_what_waits(self) -> None:
+        for problem in self._screening.server.problems(self._screening.batch):
+            if problem.kind is Kind.WAITING_CHANGE and problem.message not in self._waiting:
+                self._waiting.add(problem.message)
+                self._screening.console.print(problem.message, style="yellow")
 
     def _report(self) -> None:
         screening = self._screening

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row
 from retinaq.services.http import audit
 from retinaq.services.http.context import backend
 from retinaq.services.http.guard import Permission, caller, requires
-from retinaq.services.intake import batches, camp, jobs, schemas, uploads
+from retinaq.services.intake import batch_warnings, batches, camp, doubts, jobs, schemas, uploads
 from retinaq.services.intake.multipart import read_parts
 from retinaq.services.intake.reception import Reception
 from retinaq.services.intake.results_csv import results_csv
@@ -87,7 +87,7 @@ def announce(batch_id: int, announced: schemas.Announcements) -> schemas.Holding
 
     Those that it holds take the details given. A file that the sender has `rejected` gets a job that says so.
     """
-    reception = Reception(backend(), _batch(batch_id))
+    reception = Reception(backend(), _batch(batch_id), hold=announced.hold)
     for file in announced.files:
         reception.note(file)
     reception.commit()
@@ -103,6 +103,37 @@ def apply_manifest(batch_id: int) -> schemas.Problems:
     problems = uploads.apply_manifest(backend(), batch, read_parts(request))
     seen("apply-manifest", batch)
     return schemas.Problems(items=problems)
+
+
+@blueprint.post("/batches/<int:batch_id>/rows")
+@requires(Permission.UPLOAD)
+@blueprint.input(schemas.PatientRows, arg_name="given")
+@blueprint.output({}, 204)
+def take_rows(batch_id: int, given: schemas.PatientRows) -> None:
+    """Give patients their rows of the register by ID. One who has no photograph is listed as not photographed."""
+    uploads.take_rows(backend(), _batch(batch_id), given.rows)
+
+
+@blueprint.put("/batches/<int:batch_id>/warnings")
+@requires(Permission.UPLOAD)
+@blueprint.input(schemas.Warnings, arg_name="given")
+@blueprint.output({}, 204)
+def keep_warnings(batch_id: int, given: schemas.Warnings) -> None:
+    """Keep a plan's problems with the batch, in place of the last manifest's."""
+    with backend().database.write() as connection:
+        batches.find_batch(connection, caller(), batch_id)
+        batch_warnings.replace_those_of_the_manifest(connection, batch_id, given.items)
+
+
+@blueprint.delete("/batches/<int:batch_id>/warnings/<int:warning_id>")
+@requires(Permission.UPLOAD)
+@blueprint.output({}, 204)
+def dismiss_warning(batch_id: int, warning_id: int) -> None:
+    """Take a problem that has a `warning` off the list."""
+    with backend().database.write() as connection:
+        batch = batches.find_batch(connection, caller(), batch_id)
+        batch_warnings.dismiss(connection, batch_id, warning_id)
+        audit.record(connection, "dismiss-warning", site_id=batch.site_id, detail={"batch": batch_id})
 
 
 @blueprint.post("/plans")
@@ -154,11 +185,11 @@ def live_list(batch_id: int, query: schemas.VisitQuery) -> schemas.Visits:
 @requires(Permission.UPLOAD)
 @blueprint.output(schemas.Problems)
 def problems(batch_id: int) -> schemas.Problems:
-    """Doubts about who is in a photograph, or which eye."""
+    """Doubts about who is in a photograph or which eye, patients with no photograph, and the manifest's warnings."""
     batch = _batch(batch_id)
     seen("view-problems", batch)
     with backend().database.read() as connection:
-        return schemas.Problems(items=camp.problems(connection, batch))
+        return schemas.Problems(items=doubts.problems(connection, batch))
 
 
 @blueprint.post("/batches/<int:batch_id>/cancel")

@@ -7,7 +7,7 @@ from retinaq.services.access.accounts import named_sites
 from retinaq.services.http.context import backend
 from retinaq.services.http.fields import RowId
 from retinaq.services.http.guard import Permission, caller, requires
-from retinaq.services.intake import batches, camp, jobs
+from retinaq.services.intake import batches, camp, doubts, jobs
 from retinaq.services.intake.api import seen
 from retinaq.services.intake.schemas import JobQuery, Page, VisitQuery
 from retinaq.shared.domain import Status
@@ -42,7 +42,7 @@ def upload(page: Page) -> str:
 def batch(batch_id: int) -> str:
     with backend().database.read() as connection:
         row = batches.find_batch(connection, caller(), batch_id)
-        progress, problems = batches.progress(connection, row), camp.problems(connection, row)
+        progress, problems = batches.progress(connection, row), doubts.problems(connection, row)
         troubles = (Status.FAILED, Status.UNGRADABLE, Status.REJECTED)
         files = {status: jobs.list_jobs(connection, batch_id, JobQuery(status=status)).items for status in troubles}
     seen("view-batch", row)

@@ -1,8 +1,11 @@
 """What the person who uploads should know about, and can put right."""
 
 from enum import StrEnum
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
+
+_Text = Annotated[str, AfterValidator(lambda text: text.replace("\x00", ""))]  # which PostgreSQL cannot hold
 
 
 class Kind(StrEnum):
@@ -15,12 +18,17 @@ class Kind(StrEnum):
     SAME_PHOTOGRAPH = "same_photograph"
     IDENTITY_CONFLICT = "identity_conflict"
     SIDE_CONFLICT = "side_conflict"
+    IMPOSSIBLE_DATE = "impossible_date"
+    WAITING_CHANGE = "waiting_change"
 
 
 class Problem(BaseModel, frozen=True):
-    """`job` or `patient_record` is the id to correct, where there is one."""
+    """`job` or `patient_record` is the id to correct, where there is one, and `warning` the id to dismiss."""
 
     kind: Kind
-    message: str
+    message: _Text
     job: int | None = None
     patient_record: int | None = None
+    warning: int | None = None
+    file: _Text | None = None
+    patient: _Text | None = None

@@ -5,25 +5,30 @@ import io
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from datetime import date, timedelta
 from typing import IO, Any, Self
 
 from sqlalchemy import Connection, Row
 
+from retinaq.services.intake import batch_warnings
+from retinaq.services.intake.problems import Kind, Problem
 from retinaq.services.intake.schemas import Announcement, Receipt
 from retinaq.services.intake.sources import Source
+from retinaq.services.intake.statements import Statements
 from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Status
 from retinaq.shared.errors import Outage
 from retinaq.shared.jobs.backlog import NewJob, add_jobs, find_jobs
 from retinaq.shared.photographs import UnreadablePhotograph, read_header
 from retinaq.shared.photographs.limits import check_file_size
-from retinaq.shared.register.corrections import restate
 from retinaq.shared.register.details import Details, Identity
 from retinaq.shared.register.enrolment import Register
+from retinaq.shared.register.entries import KEPT
 from retinaq.shared.register.file_names import NamePattern
 from retinaq.shared.runtime.backend import Backend
 
 _FILES_A_COMMIT = 32
+_EARLIEST_DAY = date(2005, 1, 1)  # a camera whose clock was never set, or has run down, says a day before this
 _Held = dict[tuple[str, str], Row[Any]]  # jobs by path and SHA-256
 
 
@@ -40,17 +45,29 @@ class Arrival:
     camera: str | None = None
     embedded: Details = field(default_factory=Details)
     receipt: Receipt | None = None
+    impossible_day: date | None = None
 
     @classmethod
     def unread(cls, path: str, size: int, reason: str, stated: Details | None) -> Self:
         """A file whose bytes were never read. Its size and the reason stand in for them, so it too has one job."""
         return cls(path, hashlib.sha256(f"{size} {reason}".encode()).hexdigest(), size, stated, rejection=reason)
 
+    def drop_impossible_days(self) -> None:
+        """A day in the future would keep the patient off the recall list, and one long ago out of their episode."""
+        latest = now().date() + timedelta(days=1)  # it is already tomorrow further east
+        if (day := self.embedded.captured_on) and not _EARLIEST_DAY <= day <= latest:
+            self.embedded, self.impossible_day = self.embedded.without("captured_on"), day
+        if self.stated and (day := self.stated.captured_on):
+            self.impossible_day = day if day > latest else None
+            self.stated = self.stated.without("captured_on") if day > latest else self.stated
+
 
 class Reception:
     """One request's files. Leaving it by an error removes the originals that no job can have."""
 
-    def __init__(self, backend: Backend, batch: Row[Any]) -> None:
+    def __init__(self, backend: Backend, batch: Row[Any], *, hold: bool = False) -> None:
+        """With `hold`, what would give a photograph to another patient waits for a person."""
+        self._hold = hold
         self._backend = backend
         self._batch = batch
         self._pattern = NamePattern(batch.pattern)
@@ -81,13 +98,13 @@ class Reception:
             arrival.original_key = self._backend.store.put_original(content)
         self.arrivals.append(arrival)
 
-    def take_source(self, source: Source) -> None:
+    def take_source(self, source: Source, stated: Details | None) -> None:
         try:
             data = source.read()
         except UnreadablePhotograph as error:
-            self.arrivals.append(Arrival.unread(source.path, source.size, str(error), None))
+            self.arrivals.append(Arrival.unread(source.path, source.size, str(error), stated))
         else:
-            self.take(source.path, io.BytesIO(data), len(data), None)
+            self.take(source.path, io.BytesIO(data), len(data), stated)
 
     def note(self, file: Announcement) -> None:
         rejection = file.rejected
@@ -123,17 +140,45 @@ class Reception:
     def _record(self, connection: Connection, some: Sequence[Arrival], alone: bool) -> tuple[_Held, int]:
         """The jobs of these arrivals, and how many new ones are rejected."""
         register = Register(connection, self._batch.site_id)
+        statements = Statements(register, self._batch)
         held = find_jobs(connection, self._batch.id, (arrival.path for arrival in some))
         distinct = {(arrival.path, arrival.sha256): arrival for arrival in some}
+        for arrival in some:
+            arrival.drop_impossible_days()
         if stated := {held[key].id: a.stated for key, a in distinct.items() if key in held and a.stated is not None}:
-            restate(register, stated)
+            statements.of_photographs(stated, hold=self._hold)
         new = [a for key, a in distinct.items() if key not in held and (a.original_key or a.rejection)]
-        added = add_jobs(connection, self._batch.id, [self._enrolled(register, a) for a in new], alone=alone)
+        added = add_jobs(
+            connection, self._batch.id, [self._enrolled(register, statements, a) for a in new], alone=alone
+        )
+        self._note_new(connection, statements, list(zip(new, added, strict=True)))
+        statements.close()
         return held | {(job.path, job.sha256): job for job in added}, sum(bool(a.rejection) for a in new)
 
-    def _enrolled(self, register: Register, arrival: Arrival) -> NewJob:
-        identity = Identity(stated=arrival.stated or Details(), embedded=arrival.embedded)
-        details = identity.resolve(self._pattern.read(arrival.path))
+    def _note_new(
+        self, connection: Connection, statements: Statements, new: Sequence[tuple[Arrival, Row[Any]]]
+    ) -> None:
+        identified, doubts = set(), []
+        for arrival, job in new:
+            patient = Identity.load(job.identity).resolve(self._pattern.read(job.path)).patient
+            statements.of_new_photograph(job, patient, arrival.stated or Details())
+            if patient:
+                identified.add((job.path, patient))
+            if arrival.impossible_day and not job.captured_on:
+                message = (
+                    f"{job.path} is dated {arrival.impossible_day}, which cannot be right, so the day of the upload "
+                    "is used. Set the camera's clock."
+                )
+                doubts.append(Problem(kind=Kind.IMPOSSIBLE_DATE, message=message, job=job.id))
+        if identified:
+            batch_warnings.settle_by_arrival(connection, self._batch.id, identified)
+        batch_warnings.add(connection, self._batch.id, doubts)
+
+    def _enrolled(self, register: Register, statements: Statements, arrival: Arrival) -> NewJob:
+        stated, from_name = (arrival.stated or Details()).without(*KEPT), self._pattern.read(arrival.path)
+        identity = Identity(stated=stated, embedded=arrival.embedded, by_folder=self._batch.site is None)
+        identity = statements.await_photograph(identity, identity.resolve(from_name))
+        details = identity.resolve(from_name)
         episode_id = None
         if details.patient or arrival.original_key:  # a stray document is nobody's to read
             episode_id = register.enrol(details, details.captured_on or now().date(), self._batch.id)

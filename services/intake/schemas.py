@@ -15,6 +15,7 @@ from retinaq.shared.domain import Laterality, Method, Stage, Status, Tier
 from retinaq.shared.register.details import Details, Line, composed
 from retinaq.shared.register.file_names import NamePattern
 
+MOST_ITEMS = 1000  # in one request
 FilePath = Annotated[str, AfterValidator(clean_path)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Pattern = Annotated[fields.Line, AfterValidator(NamePattern.checked)]
@@ -85,7 +86,19 @@ class Announcement(Description):
 
 
 class Announcements(Body):
-    files: list[Announcement] = Field(max_length=1000)
+    files: list[Announcement] = Field(max_length=MOST_ITEMS)
+    hold: bool = Field(False, description="Details that give a photograph to another patient wait for a person.")
+
+
+class PatientRow(Body):
+    """A row of the register that goes to its patient by ID."""
+
+    details: Details
+    alone: bool = Field(False, description="It is the row of a missing photograph, and says nothing of the others.")
+
+
+class PatientRows(Body):
+    rows: list[PatientRow] = Field(max_length=MOST_ITEMS)
 
 
 class Receipt(BaseModel):
@@ -139,9 +152,14 @@ class Problems(BaseModel):
     items: list[Problem]
 
 
+class Warnings(Body):
+    items: list[Problem] = Field(max_length=MOST_ITEMS)
+
+
 class PlannedFile(Description):
     patient: str | None
     eye: Laterality | None
+    name: str | None = None
 
 
 class Plan(BaseModel):
@@ -149,6 +167,8 @@ class Plan(BaseModel):
 
     files: list[PlannedFile | None] = Field(description="In the order asked; null for system litter.")
     problems: list[Problem]
+    rows: list[PatientRow] = Field([], description="Those of no file here. Send them to the batch's `rows`.")
+    manifest: str | None = Field(None, description="Which `sheet` is the manifest, and so no photograph.")
 
 
 class Advice(StrEnum):

@@ -24,6 +24,7 @@ from retinaq.shared.photographs.limits import (
     check_file_size,
 )
 from retinaq.shared.refusal import Refusal
+from retinaq.shared.tables.reading import is_table
 
 MAX_PATH_BYTES = 1024
 _LITTER = re.compile(
@@ -162,7 +163,7 @@ class Finder:
         except OSError as error:
             yield refused(path, 0, f"the file cannot be opened ({error.strerror})")
             return
-        if is_zip(start):
+        if is_zip(start) and not is_table(path):
             yield from self.in_archive(
                 lambda: file.open("rb"), path, status.st_size, f"{path}/" if prefix is None else prefix
             )
@@ -204,7 +205,7 @@ class Finder:
 
     def _entry_bytes(self, opener: _Opener, depth: int, entry: zipfile.ZipInfo) -> bytes:
         data = self._unpacked(opener, depth, entry, io.BytesIO).read()
-        if is_zip(data):
+        if is_zip(data) and not is_table(entry.filename):
             raise UnreadablePhotograph("this is an office document or an archive too deep inside others to be opened")
         return data
 

@@ -15,6 +15,8 @@ batches = table(
     Column("key", String(64), index=True, unique=True, default=lambda: secrets.token_hex(16)),
     Column("pattern", Text),  # how file names give patient and eye; null for the default
     Column("method", word(Method), nullable=False, default=Method.DEFAULT),
+    Column("chosen", Integer),  # how many files the sender set out to send, if they said
+    Column("withdrawn_at", UtcDateTime),
     Column("keep_masks", Boolean, nullable=False, default=False),
     Column("created_at", UtcDateTime, nullable=False, default=now),
 )
@@ -48,4 +50,15 @@ jobs = table(
     Index("ix_jobs_backlog", "status", "lane", "batch_id", "id"),
     Index("ix_jobs_progress", "batch_id", "status", "stage"),
     Index("ix_jobs_listing", "batch_id", "id"),
+)
+
+# A problem that was seen only while a batch was sent. It is erased with the photograph or the patient that it names.
+warnings = table(
+    "warnings",
+    Column("batch_id", ForeignKey("batches.id"), nullable=False, index=True),
+    Column("job_id", ForeignKey("jobs.id", ondelete="CASCADE"), index=True),
+    Column("patient_id", ForeignKey("patients.id", ondelete="CASCADE"), index=True),
+    Column("kind", String(32), nullable=False),
+    Column("message", Text, nullable=False),
+    Column("identifier", Text),  # the patient ID that it speaks of
 )

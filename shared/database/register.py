@@ -1,6 +1,7 @@
 """Who was photographed: sites, their patients, and each patient's screening episodes."""
 
 from sqlalchemy import (
+    JSON,
     Boolean,
     Column,
     Date,
@@ -14,7 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-from retinaq.shared.database.columns import UtcDateTime, now, table, word
+from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
 from retinaq.shared.domain import Tier
 
 sites = table(
@@ -34,6 +35,8 @@ patients = table(
     Column("birth_date", Date),
     Column("birth_year", SmallInteger),  # within a year, from a stated age
     Column("phone", Text),
+    Column("folder", Text),  # where the ID was read from a file's name, in a batch that names no site
+    Column("id_confirmed", Boolean, nullable=False, default=False),  # as another person's than a look-alike ID
     Column("created_at", UtcDateTime, nullable=False, default=now),
     UniqueConstraint("site_id", "identifier", "variant"),
 )
@@ -44,12 +47,13 @@ episodes = table(
     Column("patient_id", ForeignKey("patients.id"), index=True),  # null while a photograph is unidentified
     Column("started_on", Date, nullable=False, index=True, default=lambda: now().date()),
     Column("created_at", UtcDateTime, nullable=False, default=now),
-    # What people say of the patient. Acuity is decimal Snellen: 6/12 is 0.5.
+    # What people say of the patient: the worst of the episode's `entries`. Acuity is decimal Snellen: 6/12 is 0.5.
     Column("sudden_loss", Boolean, nullable=False, default=False),
     Column("pregnant", Boolean, nullable=False, default=False),
     Column("treated_before", Boolean, nullable=False, default=False),
     Column("acuity_left", Float),
     Column("acuity_right", Float),
+    Column("notes", JSON, nullable=False, default=dict),  # the register's other columns, by heading
     Column("left_absent", Boolean, nullable=False, default=False),
     Column("right_absent", Boolean, nullable=False, default=False),
     # What triage concludes.
@@ -77,4 +81,15 @@ Index(
     episodes.c.site_id,
     episodes.c.state,
     episodes.c.started_on,
+)
+
+# One row of a camp's register. It stays with its patient, wherever its photograph goes.
+entries = table(
+    "entries",
+    Column("episode_id", ForeignKey("episodes.id"), nullable=False, index=True),
+    Column("batch_id", ForeignKey("batches.id")),  # null where it is not known which batch said it
+    Column("job_id", Id, index=True),  # the row's photograph, if any; no foreign key, or its erasure would take this
+    Column("identifier", Text),  # the ID that the row gave
+    Column("details", Text, nullable=False),  # `Details` as JSON
+    Index("ix_entries_rows", "batch_id", "identifier"),
 )

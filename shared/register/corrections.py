@@ -14,10 +14,10 @@ from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import Laterality
 from retinaq.shared.jobs.backlog import retriage_all
 from retinaq.shared.refusal import Conflict, Refusal
-from retinaq.shared.register.details import HISTORY, PARTICULARS, Details, Identity, differences, worst_history
+from retinaq.shared.register import entries
+from retinaq.shared.register.details import PARTICULARS, Details, Identity, differences
 from retinaq.shared.register.enrolment import Register
 from retinaq.shared.register.file_names import NamePattern
-from retinaq.shared.triage.episode import history_of
 
 _JOBS = (
     select(jobs, batches.c.pattern, episodes.c.patient_id)
@@ -47,6 +47,8 @@ def correct_photograph(register: Register, job_id: int, patient: str | None, eye
     """Give one photograph another patient or eye. The particulars and history of its old patient stay with them."""
     [job] = _jobs(register.connection, jobs.c.id == job_id)
     identity = Identity.load(job.identity)
+    if patient and patient != details_of(job).patient:
+        identity = identity.moved(patient)
     corrected = Details(patient=patient, eye=eye).over(identity.corrected)
     _apply(register, [_change(job, identity.changed(corrected=corrected))], withdrawn=False)
 
@@ -56,7 +58,7 @@ def correct_patient(register: Register, episode_id: int, patient: str) -> int:
     connection = register.connection
     episode = connection.execute(select(episodes).where(episodes.c.id == episode_id)).one()
     record = connection.execute(select(patients).where(patients.c.id == episode.patient_id)).first()
-    word = Details(patient=patient, **_particulars(record), **worst_history([episode]))
+    word = Details(patient=patient, **_particulars(record))
     own = _jobs(connection, jobs.c.episode_id == episode_id)
     _declare(register, own, word)
     moved = connection.scalar(select(jobs.c.episode_id).where(jobs.c.id.in_([job.id for job in own])).limit(1))
@@ -120,15 +122,11 @@ def _change(job: Row[Any], identity: Identity) -> _Change:
 
 
 def _declare(register: Register, own: Sequence[Row[Any]], word: Details) -> None:
-    changes = []
-    for job in own:
-        identity = Identity.load(job.identity)
-        corrected = word.over(Details(**details_of(job).said(*HISTORY), **identity.corrected.said("eye")))
-        changes.append(_change(job, identity.changed(corrected=corrected)))
-    _apply(register, changes, withdrawn=True)
+    changes = [_change(job, Identity.load(job.identity).renamed(word, details_of(job).patient)) for job in own]
+    _apply(register, changes, withdrawn=True, same_person=True)
 
 
-def _apply(register: Register, changes: Sequence[_Change], *, withdrawn: bool) -> None:
+def _apply(register: Register, changes: Sequence[_Change], *, withdrawn: bool, same_person: bool = False) -> None:
     """Move each job to where its new details lead.
 
     What was said of the old patient is `withdrawn` when it was a slip of the pen. When only a photograph was under
@@ -144,11 +142,8 @@ def _apply(register: Register, changes: Sequence[_Change], *, withdrawn: bool) -
         _forget_particulars(connection, changes)
     touched = set(by_episode)
     for episode_id, own in by_episode.items():
-        touched |= _move(register, episode_id, own, withdrawn)
-    for episode_id, own in by_episode.items():
-        if episode_id and withdrawn and any(details_of(change.job).said(*HISTORY) for change in own):
-            history = worst_history(map(details_of, _jobs(connection, jobs.c.episode_id == episode_id)))
-            connection.execute(update(episodes).where(episodes.c.id == episode_id).values(history))
+        touched |= _move(register, episode_id, own, withdrawn, same_person or own[0].job.patient_id is None)
+    for episode_id in by_episode:
         if episode_id:
             _drop_if_empty(connection, episode_id)
     for patient_id in {change.job.patient_id for change in changes} - {None}:
@@ -163,7 +158,9 @@ def _retriage_patients(connection: Connection, patient_ids: set[int | None], als
     retriage_all(connection, [*also, *connection.scalars(own)])
 
 
-def _move(register: Register, episode_id: int | None, own: Sequence[_Change], withdrawn: bool) -> set[int | None]:
+def _move(
+    register: Register, episode_id: int | None, own: Sequence[_Change], withdrawn: bool, same_person: bool
+) -> set[int | None]:
     """Returns the episodes that the jobs are in afterwards."""
     connection = register.connection
     old_patient = own[0].job.patient_id
@@ -175,6 +172,7 @@ def _move(register: Register, episode_id: int | None, own: Sequence[_Change], wi
     whole = (
         episode_id is not None
         and (withdrawn or old_patient is None)
+        and (same_person or new_patients[0] == old_patient or not entries.holds_patient(connection, episode_id))
         and len(set(new_patients)) == 1
         and (new_patients[0] is not None or len(own) == 1)
         and _count_jobs(connection, jobs.c.episode_id == episode_id) == len(own)
@@ -183,18 +181,18 @@ def _move(register: Register, episode_id: int | None, own: Sequence[_Change], wi
     spare, targets = episode_id if whole else None, set()
     for change, patient_id in zip(own, new_patients, strict=True):
         details = change.details
-        target = register.join_episode(patient_id, change.day, details)
+        target = register.join_episode(patient_id, change.day)
         if target is None and spare:
             target = spare
-            connection.execute(
-                this_episode.values(patient_id=patient_id, started_on=change.day, **details.said(*HISTORY))
-            )
+            connection.execute(this_episode.values(patient_id=patient_id, started_on=change.day))
         elif target is None and (patient_id or change.job.original_key):
-            target = register.start_episode(patient_id, change.day, details)
+            target = register.start_episode(patient_id, change.day)
         spare = None if target == spare else spare
         values = {"identity": change.identity.dump(), "eye": details.eye, "captured_on": details.captured_on}
         connection.execute(update(jobs).where(jobs.c.id == change.job.id).values(episode_id=target, **values))
         targets.add(target)
+    if episode_id and same_person and target and episode_id not in targets:
+        entries.move(connection, episode_id, target)
     if spare:
         connection.execute(this_episode.values(patient_id=new_patients[0]))
     return targets
@@ -224,7 +222,7 @@ def _drop_if_empty(connection: Connection, episode_id: int) -> None:
     """An episode with no photographs stays in view if someone has read it, or if its history calls for a referral."""
     in_use = (exists().where(table.c.episode_id == episode_id) for table in (jobs, reviews, calls))
     empty = connection.execute(select(episodes).where(episodes.c.id == episode_id, *(~use for use in in_use))).first()
-    if empty and not history_of(empty).concerns:
+    if empty and entries.release(connection, episode_id):
         connection.execute(delete(episodes).where(episodes.c.id == episode_id))
 
 

@@ -14,10 +14,13 @@ EYE_WORDS = dict.fromkeys(("left", "l", "os", "le", "lt"), Laterality.LEFT) | di
     ("right", "r", "od", "re", "rt"), Laterality.RIGHT
 )
 PARTICULARS = ("name", "sex", "birth_date", "birth_year", "phone")
-_TELLS_PEOPLE_APART = {"name": "name", "sex": "sex", "birth_date": "birth date"}
-_FLAGS = ("sudden_loss", "pregnant", "treated_before")
-_ACUITIES = ("acuity_left", "acuity_right")
-HISTORY = (*_FLAGS, *_ACUITIES)
+ANSWERS = ("sudden_loss", "pregnant", "treated_before")
+ACUITIES = ("acuity_left", "acuity_right")
+HISTORY = (*ANSWERS, *ACUITIES)
+LONGEST_NOTE = 2000
+_TELLS_PEOPLE_APART = {"name": "name", "sex": "sex", "birth_date": "birth date", "folder": "folder"}
+_YEARS_OF_DOUBT = 3  # people round their age to the nearest five
+_OF_THE_PHOTOGRAPH = ("eye", "captured_on")
 
 
 def parse_eye(text: str) -> Laterality:
@@ -40,10 +43,11 @@ Line = Annotated[
     AfterValidator(composed),
 ]
 Acuity = Annotated[float, Field(ge=0, le=4, description="Decimal Snellen: 6/12 is 0.5")]
+Note = Annotated[str, StringConstraints(min_length=1, max_length=LONGEST_NOTE, pattern=r"^[^\x00-\x1f]*$")]
 
 
 class Details(BaseModel):
-    """One source's word on a photograph. What it does not say is left empty."""
+    """One source's word on a photograph or a patient. What it does not say is left empty, which is not a no."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -55,11 +59,13 @@ class Details(BaseModel):
     birth_date: date | None = None
     birth_year: Annotated[int, Field(ge=1700, le=9999)] | None = None
     phone: Line | None = None
-    sudden_loss: bool = False
-    pregnant: bool = False
-    treated_before: bool = False
+    folder: Line | None = Field(None, description="Keeps apart people who share an ID and have no site")
+    sudden_loss: bool | None = None
+    pregnant: bool | None = None
+    treated_before: bool | None = None
     acuity_left: Acuity | None = None
     acuity_right: Acuity | None = None
+    notes: dict[Line, Note] = Field({}, description="The register's other columns, by heading")
     unknown: tuple[Literal["patient", "eye"], ...] = Field(
         (), description="What is in doubt, and must not be taken from a lesser source"
     )
@@ -68,23 +74,32 @@ class Details(BaseModel):
         """The fields that have a value: of those named, or of all."""
         return self.model_dump(include=set(fields) or None, exclude_defaults=True)
 
+    def without(self, *fields: str) -> Self:
+        return self.model_validate(self.model_dump(exclude=set(fields), exclude_defaults=True))
+
     def over(self, lesser: Self) -> Self:
         """These details, with their gaps filled. What is said of another patient fills none."""
         overruled = lesser.patient and ("patient" in self.unknown or self.patient not in (None, lesser.patient))
-        filling = lesser.said("eye", "captured_on") if overruled else lesser.said()
+        filling = lesser.said(*_OF_THE_PHOTOGRAPH) if overruled else lesser.said()
         merged = {name: value for name, value in filling.items() if name not in self.unknown} | self.said()
+        notes = filling.get("notes", {}) | self.notes
         doubts = tuple(name for name in sorted({*self.unknown, *lesser.unknown}) if name not in merged)
-        return self.model_validate(merged | {"unknown": doubts})
+        return self.model_validate(merged | {"unknown": doubts, "notes": notes})
 
 
 class Identity(BaseModel):
-    """Every source's word, kept apart so that a manifest sent again cannot undo a person's correction."""
+    """Every source's word, kept apart so that a manifest sent again cannot undo a person's correction.
+
+    History is not here: it belongs to the patient, and `entries` keeps it.
+    """
 
     model_config = ConfigDict(frozen=True)
 
     corrected: Details = Details()
     stated: Details = Details()  # by a manifest or a caller of the API
     embedded: Details = Details()  # by the DICOM file
+    former_ids: tuple[str, ...] = ()  # of this same person, before a correction gave them another
+    by_folder: bool = False  # with no site, an ID in a file's name holds only within its folder
 
     @classmethod
     def load(cls, stored: str | None) -> Self:
@@ -96,25 +111,60 @@ class Identity(BaseModel):
     def changed(self, **sources: Details) -> Self:
         return self.model_copy(update=sources)
 
+    def moved(self, patient: str | None) -> Self:
+        """The photograph is someone else's, or with None nobody's. Nothing of its old patient stays but the ID."""
+        owner = Details(patient=patient) if patient else Details(unknown=("patient",))
+        return type(self)(
+            corrected=owner.over(Details(**self.corrected.said("eye"))),
+            stated=self.stated.without(*PARTICULARS, *HISTORY, "folder"),
+            embedded=self.embedded.without(*PARTICULARS),
+        )
+
+    def renamed(self, person: Details, former_id: str | None) -> Self:
+        """The photograph is still the same person's, and a row under their former ID still speaks of them."""
+        former_ids = tuple(dict.fromkeys(filter(None, (*self.former_ids, former_id))))
+        corrected = person.over(Details(**self.corrected.said("eye")))
+        return self.model_copy(update={"corrected": corrected, "former_ids": former_ids})
+
+    def as_given(self, from_file_name: Details) -> Details:
+        """What the sender and the file say, whatever a person has corrected since."""
+        return self.changed(corrected=Details()).resolve(from_file_name)
+
     def resolve(self, from_file_name: Details) -> Details:
-        return self.corrected.over(self.stated.over(self.embedded.over(from_file_name)))
+        if not self.by_folder or any(source.patient for source in (self.corrected, self.stated, self.embedded)):
+            from_file_name = from_file_name.model_copy(update={"folder": None})
+        details = self.corrected.over(self.stated.over(self.embedded.over(from_file_name)))
+        return details.model_copy(update={"folder": self.corrected.folder}) if self.corrected.patient else details
 
 
 def differences(one: Any, other: Any) -> list[str]:
     """Which particulars show that two records are not one person. The case and order of names do not count."""
 
-    def essence(value: object) -> object:
-        return sorted(re.split(r"[\s,.^-]+", value.casefold().strip(" ,."))) if isinstance(value, str) else value
+    def essence(field: str, value: Any) -> object:
+        return sorted(re.split(r"[\s,.^-]+", value.casefold().strip(" ,."))) if field == "name" else value
 
-    pairs = {words: (getattr(one, field), getattr(other, field)) for field, words in _TELLS_PEOPLE_APART.items()}
-    return [words for words, (a, b) in pairs.items() if a and b and essence(a) != essence(b)]
+    found = [
+        words
+        for field, words in _TELLS_PEOPLE_APART.items()
+        if (a := getattr(one, field)) and (b := getattr(other, field)) and essence(field, a) != essence(field, b)
+    ]
+    born, other_born = year_of_birth(one), year_of_birth(other)
+    if born and other_born and abs(born - other_born) > _YEARS_OF_DOUBT and "birth date" not in found:
+        found.append("age")
+    return found
+
+
+def year_of_birth(record: Any) -> int | None:
+    year: int | None = record.birth_date.year if record.birth_date else record.birth_year
+    return year
 
 
 def worst_history(records: Iterable[Any]) -> dict[str, Any]:
-    """Every concern that any of the records raises, and the poorest acuity of each eye."""
+    """Yes where any of the records says so, and the poorest acuity of each eye. What none says is None."""
     given = list(records)
-    history: dict[str, Any] = {flag: any(getattr(record, flag) for record in given) for flag in _FLAGS}
-    for acuity in _ACUITIES:
-        measured = (getattr(record, acuity) for record in given)
-        history[acuity] = min((value for value in measured if value is not None), default=None)
-    return history
+
+    def said(field: str) -> list[Any]:
+        return [value for record in given if (value := getattr(record, field)) is not None]
+
+    answers = {answer: max(said(answer), default=None) for answer in ANSWERS}
+    return answers | {acuity: min(said(acuity), default=None) for acuity in ACUITIES}

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.engine import upsert
 from retinaq.shared.database.register import episodes, patients, sites
-from retinaq.shared.register.details import HISTORY, PARTICULARS, Details, differences, worst_history
+from retinaq.shared.register.details import PARTICULARS, Details, differences
 
 EPISODE_SPAN = timedelta(days=30)
 
@@ -20,7 +20,7 @@ _NAMESAKES = (
     .order_by(patients.c.variant)
 )
 _NEAR = (
-    select(*episodes.c["id", "started_on", *HISTORY])
+    select(*episodes.c["id", "started_on"])
     .where(episodes.c.patient_id == bindparam("patient"))
     .where(episodes.c.started_on.between(bindparam("earliest"), bindparam("latest")))
     .order_by(episodes.c.started_on, episodes.c.id)
@@ -56,7 +56,7 @@ class Register:
     def enrol(self, details: Details, day: date, batch_id: int) -> int:
         """The episode for a photograph taken on `day`. One with no patient gets an episode of its own."""
         patient_id = self.patient(details, batch_id)
-        return self.join_episode(patient_id, day, details) or self.start_episode(patient_id, day, details)
+        return self.join_episode(patient_id, day) or self.start_episode(patient_id, day)
 
     def namesakes(self, identifier: str) -> Sequence[Row[Any]]:
         """Everyone under this ID: the established patient, then those who await a decision."""
@@ -66,7 +66,7 @@ class Register:
         """The record that these details fit, with its gaps filled. Where none fits they get one of their own."""
         if not details.patient:
             return None
-        particulars = details.said(*PARTICULARS)
+        particulars = details.said(*PARTICULARS, "folder")
         namesakes = self.namesakes(details.patient)
         fitting = [known for known in namesakes if not differences(known, details)]
         if not fitting:
@@ -80,22 +80,21 @@ class Register:
             self.connection.execute(update(patients).where(patients.c.id == known.id).values(news))
         return int(known.id)
 
-    def join_episode(self, patient_id: int | None, day: date, details: Details) -> int | None:
-        """The patient's episode that spans this day, if any, now with the concerns in `details` too."""
+    def join_episode(self, patient_id: int | None, day: date) -> int | None:
+        """The patient's episode that spans this day, if any."""
         if patient_id is None:
             return None
         window = {"patient": patient_id, "earliest": _shifted(day, -1), "latest": _shifted(day, 1)}
         for episode in self.connection.execute(_NEAR, window).all():
             if day < episode.started_on and self._last_day(episode) - day > EPISODE_SPAN:
                 continue
-            values = worst_history([episode, details]) | {"started_on": min(day, episode.started_on)}
-            if any(getattr(episode, name) != value for name, value in values.items()):
-                self.connection.execute(update(episodes).where(episodes.c.id == episode.id).values(values))
+            if day < episode.started_on:
+                self.connection.execute(update(episodes).where(episodes.c.id == episode.id).values(started_on=day))
             return int(episode.id)
         return None
 
-    def start_episode(self, patient_id: int | None, day: date, details: Details) -> int:
-        new = {"site_id": self.site_id, "patient_id": patient_id, "started_on": day, **worst_history([details])}
+    def start_episode(self, patient_id: int | None, day: date) -> int:
+        new = {"site_id": self.site_id, "patient_id": patient_id, "started_on": day}
         return int(self.connection.execute(_ADD_EPISODE, new).scalar_one())
 
     def _likeliest(self, fitting: Sequence[Row[Any]], particulars: dict[str, Any], batch_id: int) -> Row[Any]:
@@ -115,7 +114,7 @@ class Register:
         return max((day_of(job) for job in self.connection.execute(own)), default=episode.started_on)
 
 
-def day_of(job: Row[Any]) -> date:
+def day_of(job: Row[*tuple[Any, ...]]) -> date:
     """When a photograph was taken or, failing that, uploaded."""
     day: date = job.captured_on or job.created_at.date()
     return day

@@ -11,11 +11,22 @@ _EYE = rf"(?<!{_LETTER})(?P<eye>{'|'.join(sorted(EYE_WORDS, key=len, reverse=Tru
 _EXTENSION = r"(?:\.[a-z][a-z0-9]{1,4})?"
 _WILDCARDS = {"{patient}": r"(?P<patient>[^/]+?)", "*": r"[^/]*?"}
 
-# The whole name is an ID with a digit in it, an eye, and perhaps the number of the shot. A camera's counter is no ID.
-_DEFAULT = (
-    rf"(?!(?:img|dsc[fn]?|image|photo|pic|scan)[_ -]?\d)(?=(?:{_LETTER}|[_-])*\d)"
-    rf"(?P<patient>(?:{_LETTER}+_)?{_WORD}(?:-{_WORD})*)[_ -]{_EYE}(?:[_ -]?\d{{1,3}}| ?\(\d{{1,3}}\))?"
+_DAY, _MONTH, _YEAR = "(?:0[1-9]|[12][0-9]|3[01])", "(?:0[1-9]|1[0-2])", "(?:199[0-9]|20[0-4][0-9])"
+_DATE = rf"(?:{_YEAR}-?{_MONTH}-?{_DAY}|{_DAY}-?{_MONTH}-?{_YEAR}|{_MONTH}-?{_DAY}-?{_YEAR})"
+_TIME = r"(?:[01][0-9]|2[0-3])-?[0-5][0-9](?:-?[0-5][0-9](?:[0-9]{3})?)?"
+_COUNTER = (
+    r"(?:im[ag]?|image|dsc[fn]?|dcim|photo(?:graph)?|pic(?:t|ture)?|scan|cap(?:ture)?|snap(?:shot)?|shot|frame"
+    r"|fundus|retina|exam|series|export|file|untitled)[_ -]?\d"
 )
+# Many patients share a day, and a camera's counter starts again for each.
+_NO_ID = re.compile(rf"\D*|{_COUNTER}.*|(?:{_LETTER}+[_-])?{_DATE}(?:[-T]?{_TIME})?", re.IGNORECASE)
+# The whole name is an ID with a digit in it, perhaps a camera's stamp, an eye, and perhaps the number of the shot.
+_STAMP = rf"[_ ]{_DATE}(?:[_ T-]?{_TIME})?(?:[_ ]colou?r)?"
+_DEFAULT = (
+    rf"(?P<patient>(?:{_LETTER}+_)?{_WORD}(?:-{_WORD})*)(?:{_STAMP})?"
+    rf"[_ -]{_EYE}(?:[_ -]?\d{{1,3}}| ?\(\d{{1,3}}\))?"
+)
+_EYE_FOLDER = re.compile(rf"(?:{'|'.join(EYE_WORDS)})(?:[_ -]?eyes?)?", re.IGNORECASE)
 
 
 class NamePattern:
@@ -26,6 +37,7 @@ class NamePattern:
 
     def __init__(self, template: str | None = None) -> None:
         """Raises ValueError, with the reason, for a template that cannot work."""
+        self._is_default = not template
         self._depth = (template or "").count("/") + 1
         self._expression = re.compile((_translate(template) if template else _DEFAULT) + _EXTENSION, re.IGNORECASE)
 
@@ -35,11 +47,18 @@ class NamePattern:
         return template or None
 
     def read(self, path: str) -> Details:
-        match = self._expression.fullmatch("/".join(path.split("/")[-self._depth :]))
+        """`folder` is where the matched part lies. A folder for each eye does not count."""
+        parts = path.split("/")
+        match = self._expression.fullmatch("/".join(parts[-self._depth :]))
         found = match.groupdict() if match else {}
         patient = found.get("patient", "").strip()
         eye = EYE_WORDS.get(found.get("eye", "").casefold())
-        return Details(patient=patient if 0 < len(patient) <= 255 else None, eye=eye)
+        if self._is_default and _NO_ID.fullmatch(patient):
+            return Details()
+        if not 0 < len(patient) <= 255:
+            return Details(eye=eye)
+        folder = "/".join(part for part in parts[: -self._depth] if not _EYE_FOLDER.fullmatch(part))
+        return Details(patient=patient, eye=eye, folder=folder[-255:].strip() or ".")
 
 
 def _translate(template: str) -> str:

@@ -1,25 +1,26 @@
-"""From the bytes of a CSV, TSV or XLSX file to the cells under its header."""
+"""From the bytes of a CSV or TSV file, or of a workbook, to the cells under its header."""
 
 import csv
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import date
-from itertools import islice
-from typing import Any
+from dataclasses import dataclass, field
+from itertools import islice, product
 
 from retinaq.shared.refusal import Refusal
+from retinaq.shared.tables import workbooks
 
 MAX_SHEET_BYTES = 20 * 2**20
 MAX_ROWS = 100_000
-_MAX_UNPACKED_BYTES = 200 * 2**20
-_MAX_COLUMNS = 256
 _MAX_TITLE_ROWS = 50
-_SHEET_ROWS = 2**20  # all that a spreadsheet has
 _END = "\uffff"
+# What spreadsheets write. With every encoding to choose from, a few accented names are often taken for Baltic ones.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "latin-1", "iso8859-15", "iso8859-9", "cp1254", "cp1251", "cp1256"),
+    *("gb18030", "big5hkscs", "cp932", "cp949"),
+)
 
 
 @dataclass(frozen=True)
@@ -35,25 +36,37 @@ class Sheet:
     lines: list[Line]
 
 
+@dataclass(frozen=True)
+class Table:
+    sheets: list[Sheet]  # those that have a header
+    other_sheets: list[str] = field(default_factory=list)  # the names of those that hold something else
+    guessed_encoding: str | None = None  # of text that is neither Unicode nor Western European
+
+
 FindColumns = Callable[[Sequence[str]], dict[str, int] | None]
 
 
-def read_sheets(data: bytes, find_columns: FindColumns, what: str) -> tuple[list[Sheet], list[str]]:
-    """Every sheet that has a header, and the names of a workbook's other sheets that hold something.
+def is_table(path: str) -> bool:
+    return path.casefold().endswith((".csv", ".tsv", ".xlsx", ".xls", ".ods"))
 
-    The header is the first row in which `find_columns` finds any. `what` names the file in a `Refusal`.
+
+def read_table(data: bytes, headers: Sequence[FindColumns], what: str) -> Table:
+    """A sheet's header is the first row in which the first of `headers` finds columns or, failing that, the next.
+
+    `what` names the file in a `Refusal`.
     """
     if len(data) > MAX_SHEET_BYTES:
         raise Refusal(f"The {what} is larger than the limit of {MAX_SHEET_BYTES >> 20} MB.")
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
-        raise Refusal(f"The {what} is an old .xls workbook or has a password. Save it as .xlsx or CSV, without one.")
-    if data.startswith(b"PK\x03\x04"):
-        return _workbook(data, find_columns, what)
-    from bs4 import UnicodeDammit  # slow to import
+    if workbooks.is_workbook(data):
+        return _workbook(data, headers, what)
+    import chardet  # slow to import
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    tries = (_sheet(_text_lines(text, delimiter, what), find_columns, what) for delimiter in ",;\t|")
-    return list(islice(filter(None, tries), 1)), []
+    found = chardet.detect(data, max_bytes=MAX_SHEET_BYTES, include_encodings=_ENCODINGS, no_match_encoding="cp1252")
+    encoding = found["encoding"] or "utf-8"
+    text = data.decode(encoding, errors="replace")
+    tries = (_sheet(_text_lines(text, mark, what), header, what) for header, mark in product(headers, ",;\t|"))
+    is_certain = encoding.casefold().startswith("utf") or text == data.decode("cp1252", errors="replace")
+    return Table(list(islice(filter(None, tries), 1)), guessed_encoding=None if is_certain else encoding)
 
 
 def _text_lines(text: str, delimiter: str, what: str) -> Iterator[Line]:
@@ -71,46 +84,35 @@ def _text_lines(text: str, delimiter: str, what: str) -> Iterator[Line]:
         raise Refusal(f"Line {number} of the {what} opens a quotation mark that is never closed.") from None
 
 
-def _workbook(data: bytes, find_columns: FindColumns, what: str) -> tuple[list[Sheet], list[str]]:
-    import openpyxl  # slow to import, and most tables are CSV
-
+def _workbook(data: bytes, headers: Sequence[FindColumns], what: str) -> Table:
+    table = Table([])
     try:
-        if sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()) > _MAX_UNPACKED_BYTES:
-            raise Refusal(f"The {what} unpacks to more than the limit of {_MAX_UNPACKED_BYTES >> 20} MB.")
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that openpyxl leaves out
-            book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-            pages = [page for page in book.worksheets if page.sheet_state == "visible"]
-            found = [(page, _sheet(_page_lines(page), find_columns, what)) for page in pages]
-            others = [page.title for page, sheet in found if not sheet and next(_page_lines(page), None)]
+            for title, rows in workbooks.pages(data).items():
+                tries = (_sheet(_page_lines(title, rows), header, what) for header in headers)
+                if sheet := next(filter(None, tries), None):
+                    table.sheets.append(sheet)
+                elif next(_page_lines(title, rows), None):
+                    table.other_sheets.append(title)
     except Refusal:
         raise
-    except Exception as error:  # a damaged workbook can raise nearly anything
-        raise Refusal(f"The {what} is not an .xlsx workbook that can be read. Save it as .xlsx or CSV.") from error
-    sheets = [sheet for _, sheet in found if sheet]
-    for sheet in sheets:
+    except workbooks.TooLarge:
+        raise Refusal(
+            f"The {what} unpacks to more than the limit of {workbooks.MAX_UNPACKED_BYTES >> 20} MB."
+        ) from None
+    except Exception as error:
+        advice = "Save it again as .xlsx or CSV, without one"
+        raise Refusal(f"The {what} is a damaged workbook, or has a password. {advice}.") from error
+    for sheet in table.sheets:
         for line in sheet.lines:
             del line.cells[len(sheet.headings) :]  # a note in the margin; in CSV such a cell means a shifted row
-    return sheets, others
+    return table
 
 
-def _page_lines(page: Any) -> Iterator[Line]:
-    page.reset_dimensions()  # many programs write them wrongly
-    for number, row in enumerate(islice(page.iter_rows(), _SHEET_ROWS), 1):
-        if any(cells := [_shown(cell) for cell in row[:_MAX_COLUMNS]]):
-            yield Line(f"{page.title}, row {number}", cells)
-
-
-def _shown(cell: Any) -> str:
-    """A cell as its author sees it: the number 7 in the format 000 is the ID 007."""
-    value = cell.value
-    if isinstance(value, date):
-        return value.isoformat()[:10]
-    if type(value) in (int, float) and value == int(value):
-        if abs(value) >= 10**15:  # a spreadsheet keeps only 15 digits of a number
-            return f"{value:.14E}"
-        padded = re.fullmatch(r'(?:"([^"]*)"|\\(.))?(0+)', cell.number_format or "")
-        return f"{padded[1] or padded[2] or ''}{int(value):0{len(padded[3])}d}" if padded else str(int(value))
-    return "" if value is None else _trimmed(str(value))
+def _page_lines(title: str, rows: workbooks.Rows) -> Iterator[Line]:
+    for number, row in enumerate(rows(), 1):
+        if any(row):
+            yield Line(f"{title}, row {number}", [_trimmed(cell) for cell in row])
 
 
 def _trimmed(cell: str) -> str:
@@ -122,7 +124,7 @@ def _trimmed(cell: str) -> str:
 def _sheet(lines: Iterable[Line], find_columns: FindColumns, what: str) -> Sheet | None:
     filled = (line for line in lines if any(line.cells))
     for header in islice(filled, _MAX_TITLE_ROWS):
-        if columns := find_columns(header.cells[:_MAX_COLUMNS]):
+        if columns := find_columns(header.cells[: workbooks.MAX_COLUMNS]):
             rows = list(islice((line for line in filled if line.cells != header.cells), MAX_ROWS + 1))
             if len(rows) > MAX_ROWS:
                 raise Refusal(f"The {what} has more than the limit of {MAX_ROWS:,} rows.")

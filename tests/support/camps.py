@@ -81,6 +81,10 @@ class Camp:
         parts = [("descriptions", (None, descriptions)), *(("file", (name, photograph(name))) for name in names)]
         return [job["id"] for job in self.post(parts).raise_for_status().json()["jobs"]]
 
+    def apply(self, manifest):
+        """Send a manifest for the files that are there, and return its problems."""
+        return self.post({"manifest": ("m.csv", manifest)}, "manifest").raise_for_status().json()["items"]
+
     def get(self, path=""):
         return self.api.get(f"/batches/{self.id}{path}").raise_for_status().json()
 

@@ -15,6 +15,10 @@ _ANSWERS = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "x", "✓", "✔"
 _ANSWERS |= dict.fromkeys(("no", "n", "false", "f", "0", "0.0"), False)
 # Counting fingers, hand movements, and light or none: all far below any chart's top line.
 _OFF_THE_CHART = r"(cf|fc|hm|n?pl|n?lp|no ?pl|counting fingers|hand mo(vement|tion)s?)(?![a-z]).*"
+# The distance is up to 6 metres, or 10 or 20 feet; the Monoyer chart counts tenths.
+_SNELLEN = re.compile(
+    r"(<)? ?([1-6]|10|20|(?:[7-9]|1[1-6])(?= ?/ ?10\b)) ?/ ?([1-9]\d{0,3}(?:\.\d)?) ?(p|partial|\(p\)|[+-]\d?)?"
+)
 _TIME = r"(?:[T ,]+\d{1,2}:\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.](\d\d?)[-/.](\d\d?){_TIME}|(\d{{4}})(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(rf"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{{4}}|\d\d){_TIME}")
@@ -22,7 +26,7 @@ _YEAR_LAST = re.compile(rf"(\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{{4}}|\d\d){_TIME}")
 
 def is_blank(text: str, column: str) -> bool:
     """NA and Nil say nothing in most columns, but they can be someone's ID or name."""
-    return text.casefold() in (_NOT_GIVEN if column in ("file", "patient", "name") else _NOT_RECORDED)
+    return text.casefold() in (_NOT_GIVEN if column.startswith(("file", "patient", "name")) else _NOT_RECORDED)
 
 
 def digits(text: str) -> str:
@@ -37,6 +41,12 @@ def words(text: str) -> str:
     if not 0 < len(line) <= 255:
         raise ValueError("it is not a line of text of up to 255 characters")
     return line
+
+
+def note(text: str, longest: int = 255) -> str:
+    """Any text, on one line, cut short if need be."""
+    line = composed(re.sub(r"[\x00-\x1f]+", " ", text)).strip()
+    return line if len(line) <= longest else f"{line[: longest - 1]}\u2026"
 
 
 def sex(text: str) -> str:
@@ -63,10 +73,12 @@ def acuity(text: str, heading: str) -> float:
     text, heading = text.casefold().replace(",", "."), heading.casefold()
     if re.fullmatch(_OFF_THE_CHART, text):
         return 0.0
-    if snellen := re.fullmatch(r"(<)? ?([1-6]|10|20) ?/ ?([1-9]\d{0,3}(?:\.\d)?) ?(p|partial|\(p\)|[+-]\d?)?", text):
+    if snellen := _SNELLEN.fullmatch(text):
         return min(int(snellen[2]) / float(snellen[3]) * (0.99 if snellen[1] else 1), 4.0)
     if not re.fullmatch(r"[+-]?(\d(\.\d+)?|\.\d+)", text):
-        raise ValueError("write it as 6/12, 20/40, CF, HM or PL; if it has become a date, format the column as text")
+        raise ValueError(
+            "write it as 6/12, 20/40, 5/10, CF, HM or PL; if it has become a date, format the column as text"
+        )
     if "logmar" in heading and float(text) >= -0.6:
         return float(round(10 ** -float(text), 3))
     if "decimal" in heading and 0 <= float(text) <= 4:

@@ -150,3 +150,18 @@ def test_push_does_not_merge_two_camps_patients_under_one_site(api, backend):
     Camp(api).send("001_R")
     with pytest.raises(OperatorError, match="001"):
         pushing.gather(backend, "Madurai", leave_out="Demo")
+
+
+def test_push_takes_the_unphotographed_and_tells_silence_from_no(camp, backend, city):
+    programme, programme_api, remote = city
+
+    def push():
+        list(pushing.push(backend, remote, pushing.gather(backend, None, leave_out="Demo")))
+        return [(row.sudden_loss, row.pregnant, row.notes) for row in rows(programme, episodes)]
+
+    camp.send("1_L")
+    camp.apply("patient,sudden loss,village\n1,yes,Melur\n2,yes,")
+    assert push() == [(True, False, {}), (True, False, {"village": "Melur"})]
+    programme_api.post("/batches/1/manifest", files={"manifest": ("m.csv", "patient,pregnant\n1,yes")})
+    camp.apply("patient,sudden loss\n1,no")
+    assert push() == [(True, False, {}), (False, True, {"village": "Melur"})]

@@ -1,5 +1,6 @@
 import io
 from datetime import date, datetime
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -90,7 +91,12 @@ def test_any_script_survives(text):
         ("VA OS (logMAR)", "0,3", {"acuity_left": 0.501}),
         ("Sudden loss of vision?", "Y", {"sudden_loss": True}),
         ("Pregnant", "N/A", {}),
+        ("Pregnant", "no", {"pregnant": False}),
         ("Previous laser", "TRUE", {"treated_before": True}),
+        ("VA right", "7/10", {"acuity_right": 0.7}),
+        ("VA right", "12/10", {"acuity_right": 1.2}),
+        ("VA (LE)", "3/10", {"acuity_left": 0.3}),
+        ("HbA1c (%)", "7,20", {"notes": {"HbA1c (%)": "7,20"}}),
     ],
 )
 def test_optional_columns(heading, cell, expected):
@@ -122,7 +128,7 @@ def test_dates_follow_the_option_or_the_rest_of_their_column():
         ("file,patient,patient id\na.jpg,Asha,1", "could each be `patient`"),
         ("a.jpg,1,left", "no header row"),
         ("", "no header row"),
-        (b"\xd0\xcf\x11\xe0 old", r"\.xls"),
+        (b"\xd0\xcf\x11\xe0 cut short", "damaged workbook, or has a password"),
         (b"PK\x03\x04 cut short", "workbook"),
     ],
 )
@@ -174,6 +180,7 @@ def test_rows_that_contradict_each_other_decide_nothing():
     matches = matched("file,patient,eye\na.jpg,1,L\na.jpg,2,L\nb.jpg,3,L\nb.jpg,3,R\n")
     assert matches.details["a.jpg"] == Details(eye="left", unknown=["patient"])
     assert matches.details["b.jpg"] == Details(patient="3", unknown=["eye"])
+    assert [row.details.patient for row in matches.rows] == ["1", "2"]
     assert [problem.kind for problem in matches.problems] == ["contradiction"] * 2
     assert matches.details["a.jpg"].over(Details(patient="9")).patient is None
 
@@ -181,3 +188,69 @@ def test_rows_that_contradict_each_other_decide_nothing():
 def test_history_on_one_row_is_the_patients_even_if_that_file_is_missing():
     matches = matched("file,patient,pregnant\na.jpg,1,\ngone.jpg,1,yes\n", ["a.jpg"])
     assert matches.details["a.jpg"].pregnant
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "named"),
+    [("Иванов Пётр", "cp1251", "1251"), ("王小明", "gbk", "GB"), ("محمد علي", "cp1256", "1256")],
+)
+def test_a_windows_code_page_is_read_and_named(name, encoding, named):
+    matches = matched(CLEAN.replace("José Núñez", name).encode(encoding))
+    assert matches.details["a.jpg"].name == name
+    [problem] = matches.problems
+    assert named in problem.message
+
+
+@pytest.mark.parametrize("name", ["Müller", "Peña", "Hélène", "Zoë Brontë", "João Simões", "O\u2019Brien"])
+def test_western_names_are_not_taken_for_another_script(name):
+    matches = matched(CLEAN.replace("José Núñez", name).encode("cp1252"))
+    assert (matches.details["a.jpg"].name, matches.problems) == (name, [])
+
+
+def test_an_accent_at_the_end_of_a_long_file_is_read():
+    assert matched("file,patient,name\n" + "\n" * 300_000 + "a.jpg,1,José").details["a.jpg"].name == "José"
+
+
+@pytest.mark.parametrize("kind", ["xls", "ods"])
+def test_other_workbooks_are_read(kind):
+    """LibreOffice saved both from one sheet, which starts at B3. A hidden sheet gives a.jpg to patient 9."""
+    matches = matched(Path(__file__).with_name(f"register.{kind}").read_bytes())
+    person = {"patient": "12", "name": "José Núñez", "birth_date": date(1960, 4, 3), "sudden_loss": True}
+    assert matches.details == {"a.jpg": Details(**person, eye="left"), "b.jpg": Details(**person, eye="right")}
+    [gone] = matches.problems
+    assert "Camp, row 6 (patient 007)" in gone.message
+
+
+@pytest.mark.parametrize("headings", ["Left eye file,Right eye file", "Image (OS),Image (OD)", "LE photo,RE photo"])
+def test_a_column_for_each_eyes_file(headings):
+    matches = matched(f"Patient ID,{headings},Sudden loss\n007,a.jpg,b.jpg,yes\n008,,,no")
+    assert matches.details == {
+        "a.jpg": Details(patient="007", eye="left", sudden_loss=True),
+        "b.jpg": Details(patient="007", eye="right", sudden_loss=True),
+    }
+    assert [(row.alone, row.details.patient) for row in matches.rows] == [(False, "008")]
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    ["file,patient,eye,VA\n7_L,7,L,6/60\n7_R,7,R,6/6", "file,patient,Visual acuity\n7_L,7,6/60\n7_R,7,6/6"],
+)
+def test_one_acuity_column_is_the_rows_eye(manifest):
+    details = matched(manifest, ["7_L", "7_R"]).details
+    assert [(d.acuity_left, d.acuity_right) for d in details.values()] == [(0.1, 1), (0.1, 1)]
+
+
+def test_an_acuity_of_no_eye_is_reported_and_kept():
+    matches = matched("file,patient,VA\na.jpg,1,6/60", ["a.jpg"])
+    assert matches.details["a.jpg"] == Details(patient="1", notes={"VA": "6/60"})
+    assert "which eye" in matches.problems[0].message
+
+
+def test_a_title_that_mentions_a_patient_is_not_the_header():
+    assert matched("Patient,Date\n" + CLEAN).details == EXPECTED
+    assert [row.details.patient for row in matched("Patient\nPatient ID;Village\n7;Melur").rows] == ["7"]
+
+
+def test_no_laser_says_nothing_of_injections():
+    rows = matched("patient,laser,injections\n1,no,\n2,no,no\n3,,yes").rows
+    assert [row.details.treated_before for row in rows] == [None, False, True]

@@ -99,6 +99,8 @@ def valid_requests(clinic):
         f"PUT /batches/1/pieces/{PIECE_SHA256}": {"params": {"offset": 0}, "content": PIECE},
         f"POST /batches/1/pieces/{PIECE_SHA256}": {"json": {"file": "c.jpg"}},
         "POST /batches/1/files": {"json": {"files": [{"file": "a.jpg", "rejected": "it cannot be opened"}]}},
+        "POST /batches/1/rows": {"json": {"rows": [{"details": {"patient": "3"}}]}},
+        "PUT /batches/1/warnings": {"json": {"items": []}},
         "POST /batches/1/images": {"files": {"file": ("b.jpg", photograph("b"))}},
         "POST /batches/1/manifest": {"files": {"manifest": ("m.csv", b"file,patient\nb.jpg,2\n")}},
     }

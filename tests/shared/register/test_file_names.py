@@ -19,6 +19,11 @@ def read(path, template=None):
         ("Patient12_R_2.tif", "Patient12", "right"),
         ("MDU-0042 os (2).jpg", "MDU-0042", "left"),
         ("100_l1.jpg", "100", "left"),
+        ("4711_20250301_101500_Color_R_001.jpg", "4711", "right"),
+        ("MDU_12_2025-03-01_10-15-00_OS.jpg", "MDU_12", "left"),
+        ("P12_20250301_L.jpg", "P12", "left"),
+        ("20250301-007_L.jpg", "20250301-007", "left"),
+        ("87654321_L.jpg", "87654321", "left"),
         ("रोगी12_LE", "रोगी12", "left"),
     ],
 )
@@ -30,8 +35,8 @@ def test_the_default_reads_a_whole_name(path, patient, eye):
     "path",
     [
         "IMG_0042.jpg",
-        "IMG_0042_L.jpg",
         "IDRiD_01.jpg",
+        "IMG_0042_L.jpg",
         "fundus_left.jpg",
         "123/left.jpg",
         "123_leftover.jpg",
@@ -44,6 +49,17 @@ def test_the_default_reads_a_whole_name(path, patient, eye):
 )
 def test_the_default_never_guesses(path):
     assert read(path) == (None, None)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("20250301", "2025-03-01", "01032025", "03-31-2025", "20250301101500", "20250301-1015", "Visit_20250301"),
+        *("Visit_20250301_101500", "IM0001", "Capture1", "Snap_12", "Fundus-3", "IMG_20250301_101500"),
+    ],
+)
+def test_a_date_or_a_cameras_counter_is_no_id(start):
+    assert read(f"007/{start}_OD.jpg") == (None, None)
 
 
 @pytest.mark.parametrize(
@@ -69,6 +85,6 @@ def test_a_template_that_cannot_work_is_refused(template):
 
 
 @settings(derandomize=True)
-@given(st.from_regex(r"[A-H]{0,3}[0-9]{1,8}", fullmatch=True), st.sampled_from("_- "))
+@given(st.from_regex(r"[A-H]{0,3}[0-9]{1,7}", fullmatch=True), st.sampled_from("_- "))
 def test_an_id_comes_back_unchanged(patient, separator):
     assert read(f"camp/{patient}{separator}OS.jpg") == (patient, "left")

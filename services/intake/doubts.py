@@ -1,0 +1,147 @@
+"""What is in doubt about a batch's patients and photographs, for a person to put right."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from sqlalchemy import CompoundSelect, Connection, Row, Select, exists, func, select, union
+
+from retinaq.services.intake import batch_warnings
+from retinaq.services.intake.problems import Kind, Problem
+from retinaq.shared.database.batches import jobs
+from retinaq.shared.database.register import entries, episodes, patients
+from retinaq.shared.database.results import results
+from retinaq.shared.domain import Status, Tier
+from retinaq.shared.register.details import differences
+
+_PHOTOGRAPHED = jobs.join(episodes, episodes.c.id == jobs.c.episode_id).outerjoin(patients)
+_NAMES_SHOWN = 4
+
+
+def problems(connection: Connection, batch: Row[Any]) -> list[Problem]:
+    checks = (_identity_conflicts, _look_alikes, _same_photographs, _side_conflicts, _unidentified, _unphotographed)
+    found = [problem for check in checks for problem in check(connection, batch)]
+    listed = {problem.patient for problem in found if problem.kind is Kind.ROW_WITHOUT_FILE}
+    kept = batch_warnings.kept(connection, batch)
+    return found + [p for p in kept if not (p.kind is Kind.ROW_WITHOUT_FILE and p.patient and p.patient in listed)]
+
+
+def episodes_of(batch_id: int) -> CompoundSelect[Any]:
+    """Those that the batch has a photograph or a row of."""
+    return union(*(select(table.c.episode_id).where(table.c.batch_id == batch_id) for table in (jobs, entries)))
+
+
+def unphotographed(connection: Connection, batch_id: int) -> list[Row[Any]]:
+    """The batch's episodes that have a row and no photograph, with their patients, most urgent first."""
+    has_row = episodes.c.id.in_(select(entries.c.episode_id).where(entries.c.batch_id == batch_id))
+    chosen = select(episodes, *patients.c["identifier", "name"]).select_from(episodes.outerjoin(patients))
+    chosen = chosen.where(has_row, ~exists().where(jobs.c.episode_id == episodes.c.id))
+    return list(connection.execute(chosen.order_by(*episodes.c["rank", "id"])))
+
+
+def look_alike(connection: Connection, record: Row[Any]) -> Row[Any] | None:
+    """The patient whose ID this record's may be a slip for."""
+    return next((known for new, known in _pairs_alike(connection, record.site_id) if new.id == record.id), None)
+
+
+def _patients_of(batch: Row[Any]) -> Select[Any]:
+    return select(episodes.c.patient_id).where(episodes.c.id.in_(episodes_of(batch.id)))
+
+
+def _identity_conflicts(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
+    newcomers = select(patients).where(patients.c.id.in_(_patients_of(batch)), patients.c.variant > 0)
+    for new in connection.execute(newcomers.order_by(patients.c.id)).all():
+        namesakes = select(patients).where(patients.c.site_id == new.site_id, patients.c.identifier == new.identifier)
+        known = connection.execute(namesakes.order_by(patients.c.variant).limit(1)).one()
+        message = (
+            f"Patient {new.identifier} is known as {_described(known)}, but came with another "
+            f"{' and '.join(differences(known, new)) or 'description'}: {_described(new)}. "
+            "The photographs are graded, and kept apart until a person decides."
+        )
+        yield Problem(kind=Kind.IDENTITY_CONFLICT, message=message, patient_record=new.id, patient=new.identifier)
+
+
+def _look_alikes(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
+    pairs = list(_pairs_alike(connection, batch.site_id))
+    own = set(connection.scalars(_patients_of(batch))) if pairs else set()
+    for new, known in pairs:
+        if own & {new.id, known.id}:
+            message = (
+                f"The IDs {known.identifier} ({_described(known)}) and {new.identifier} ({_described(new)}) "
+                "may be one person's. They are kept apart until a person decides."
+            )
+            yield Problem(kind=Kind.IDENTITY_CONFLICT, message=message, patient_record=new.id, patient=new.identifier)
+
+
+def _pairs_alike(connection: Connection, site_id: int) -> Iterator[tuple[Row[Any], Row[Any]]]:
+    """A doubtful record and its known one. Their IDs differ in case, or in leading zeros that a register has lost."""
+    groups = defaultdict(list)
+    established = select(*patients.c["id", "identifier"]).where(patients.c.site_id == site_id, patients.c.variant == 0)
+    for patient_id, identifier in connection.execute(established):
+        groups[identifier.casefold().lstrip("0")].append(patient_id)
+    photographed = exists().where(jobs.c.episode_id == episodes.c.id, episodes.c.patient_id == patients.c.id)
+    for group in (group for group in groups.values() if len(group) > 1):
+        alike = select(patients, photographed.label("photographed")).where(patients.c.id.in_(group))
+        records = sorted(connection.execute(alike), key=lambda record: (not record.photographed, record.id))
+        for position, new in enumerate(records):
+            for known in () if new.id_confirmed else records[:position]:
+                if known.identifier.casefold() == new.identifier.casefold() or known.photographed != new.photographed:
+                    yield new, known
+                    break
+
+
+def _described(patient: Row[Any]) -> str:
+    born = (
+        f"born {patient.birth_date}"
+        if patient.birth_date
+        else patient.birth_year and f"born about {patient.birth_year}"
+    )
+    folder = patient.folder and ("in the top folder" if patient.folder == "." else f"in the folder {patient.folder}")
+    words = ", ".join(filter(None, (patient.name, patient.sex, born))) or "someone with no particulars"
+    return f"{words}, {folder}" if folder else words
+
+
+def _unphotographed(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
+    for episode in unphotographed(connection, batch.id):
+        who = f"Patient {episode.identifier}" if episode.identifier else "Someone with no ID"
+        alarm = f" They must be referred: {episode.reason}." if episode.tier in (Tier.URGENT, Tier.REFER) else ""
+        message = f"{who} is in the manifest, and is not photographed.{alarm}"
+        yield Problem(kind=Kind.ROW_WITHOUT_FILE, message=message, patient=episode.identifier)
+
+
+def _same_photographs(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
+    """Equal bytes under two patients of the site, in this batch or across batches."""
+    own = select(jobs.c.sha256).where(jobs.c.batch_id == batch.id, jobs.c.status != Status.REJECTED)
+    copies = (
+        select(jobs.c.sha256, patients.c.identifier, func.max(jobs.c.id).label("job"))
+        .select_from(_PHOTOGRAPHED)
+        .where(jobs.c.sha256.in_(own), patients.c.site_id + 0 == batch.site_id)
+        .group_by(jobs.c.sha256, patients.c.id, patients.c.identifier)
+        .subquery()
+    )
+    named = select(copies, jobs.c.path).join(jobs, jobs.c.id == copies.c.job).order_by(copies.c.sha256, copies.c.job)
+    for _, group in groupby(connection.execute(named).all(), key=lambda copy: copy.sha256):
+        if len(rows := list(group)) > 1:
+            names = ", ".join(f"{row.identifier} ({row.path})" for row in rows[:_NAMES_SHOWN])
+            more = ", ..." if len(rows) > _NAMES_SHOWN else "."
+            message = f"The same photograph is under {len(rows)} patients: {names}{more}"
+            yield Problem(kind=Kind.SAME_PHOTOGRAPH, message=message, job=rows[-1].job)
+
+
+def _side_conflicts(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
+    conflicting = (
+        select(*jobs.c["id", "path", "eye"], results.c.eye.label("detected"))
+        .join(results, results.c.id == jobs.c.result_id)
+        .where(jobs.c.batch_id == batch.id, results.c.eye_confident, results.c.eye != jobs.c.eye)
+    )
+    for job in connection.execute(conflicting.order_by(jobs.c.id)):
+        message = f"{job.path} is given as the {job.eye} eye, but looks like a {job.detected} eye."
+        yield Problem(kind=Kind.SIDE_CONFLICT, message=message, job=job.id)
+
+
+def _unidentified(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
+    nameless = select(*jobs.c["id", "path"]).select_from(_PHOTOGRAPHED).where(episodes.c.patient_id.is_(None))
+    nameless = nameless.where(jobs.c.batch_id == batch.id, jobs.c.status != Status.REJECTED)
+    for job in connection.execute(nameless.order_by(jobs.c.id)):
+        yield Problem(kind=Kind.UNIDENTIFIED, message=f"{job.path} has no patient.", job=job.id)

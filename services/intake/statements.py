@@ -1,0 +1,259 @@
+"""Taking what a sender says of photographs and patients. What a statement leaves unsaid stays as it was."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import ColumnElement, Row, exists, select, update
+
+from retinaq.services.intake import batch_warnings
+from retinaq.services.intake.problems import Kind, Problem
+from retinaq.services.intake.schemas import PatientRow
+from retinaq.shared.database import register as tables
+from retinaq.shared.database.batches import jobs
+from retinaq.shared.database.columns import now
+from retinaq.shared.database.register import episodes, patients
+from retinaq.shared.jobs.backlog import retriage_all
+from retinaq.shared.register import corrections, entries
+from retinaq.shared.register.details import HISTORY, PARTICULARS, Details, Identity, differences
+from retinaq.shared.register.enrolment import Register
+from retinaq.shared.register.entries import KEPT, Entry
+from retinaq.shared.register.file_names import NamePattern
+
+_JOBS = (
+    select(*jobs.c["id", "path", "identity", "episode_id"], episodes.c.patient_id)
+    .select_from(jobs.outerjoin(episodes).outerjoin(patients))
+    .order_by(jobs.c.id)
+)
+_ENTRIES = tables.entries.c
+
+
+@dataclass(frozen=True)
+class _Photograph:
+    """A job, with what each source says of it."""
+
+    id: int
+    path: str
+    episode_id: int | None
+    patient_id: int | None
+    identity: Identity
+    from_name: Details
+
+    @property
+    def given(self) -> Details:
+        return self.identity.as_given(self.from_name)
+
+    @property
+    def owner(self) -> str | None:
+        return self.identity.resolve(self.from_name).patient
+
+    @property
+    def is_as_given(self) -> bool:
+        """Whether it is still with the person whom its sender means, if under another ID."""
+        given = self.given
+        renamed = given.patient in self.identity.former_ids and not differences(self.identity.corrected, given)
+        return renamed or given.patient in (None, self.owner)
+
+    def restated(self, said: Details) -> "_Photograph":
+        earlier = self.identity.stated
+        if said.patient and self.given.patient not in (None, said.patient):
+            earlier = Details(**earlier.said("eye", "captured_on"))
+        stated = said.over(earlier).without(*KEPT)
+        new = replace(self, identity=self.identity.changed(stated=stated))
+        if new.is_as_given:
+            return new
+        return replace(self, identity=self.identity.changed(stated=stated.without(*PARTICULARS)))
+
+
+class Statements:
+    """One batch's statements within one transaction. `close` triages the episodes whose history they changed."""
+
+    def __init__(self, register: Register, batch: Row[Any]) -> None:
+        self._register, self._connection = register, register.connection
+        self._batch_id = batch.id
+        self._pattern = NamePattern(batch.pattern)
+        self._changed: set[int] = set()
+
+    def close(self) -> None:
+        retriage_all(self._connection, self._changed)
+
+    def await_photograph(self, identity: Identity, details: Details) -> Identity:
+        """Let a new photograph meet the row that came before it. The row's date, if it has one, is the photograph's."""
+        waiting = [entry for entry in self._rows_of(details.patient) if not differences(entry.details, details)]
+        if len(waiting) != 1:
+            return identity
+        [entry] = waiting
+        if entry.details.captured_on:
+            return identity.changed(stated=identity.stated.over(Details(captured_on=entry.details.captured_on)))
+        unphotographed = (episodes.c.id == entry.episode_id) & ~exists().where(jobs.c.episode_id == episodes.c.id)
+        day = details.captured_on or now().date()
+        self._connection.execute(update(episodes).where(unphotographed).values(started_on=day))
+        return identity
+
+    def of_new_photograph(self, job: Row[Any], patient: str | None, said: Details) -> None:
+        if job.episode_id:
+            self._keep(job.id, job.episode_id, patient, said, [])
+
+    def of_photographs(self, statements: Mapping[int, Details], *, hold: bool = False) -> None:
+        """Take a new word on jobs that are there. With `hold`, a change of patient waits for a person."""
+        restated, own_entries = {}, self._entries_by_job(list(statements))
+        for before in self._photographs(jobs.c.id.in_(statements)):
+            said = statements[before.id]
+            after = before.restated(said)
+            if hold and before.owner not in (None, after.owner):
+                self._hold(before, said)
+                continue
+            if hold:
+                batch_warnings.settle(self._connection, Kind.WAITING_CHANGE, before.id)
+            said = self._take_along(before, after, said, own_entries[before.id])
+            restated[before.id] = after, said
+        corrections.restate(self._register, {id_: after.identity.stated for id_, (after, _) in restated.items()})
+        own_entries = self._entries_by_job(list(restated))
+        for moved in self._photographs(jobs.c.id.in_(restated)):
+            after, said = restated[moved.id]
+            if after.is_as_given and moved.episode_id:
+                self._keep(moved.id, moved.episode_id, after.given.patient, said, own_entries[moved.id])
+            elif after.given.patient:
+                self._keep_overruled(after, said, own_entries[moved.id])
+
+    def of_patients(self, rows: Sequence[PatientRow]) -> None:
+        """Take rows by their IDs. A patient who has no photograph gets an episode all the same."""
+        rows_by_id, photographs_by_id = defaultdict(list), defaultdict(list)
+        for row in rows:
+            rows_by_id[row.details.patient].append(row)
+        under_these_ids = patients.c.identifier.in_(rows_by_id.keys() - {None})
+        for photograph in self._photographs(under_these_ids | jobs.c.identity.contains('"former_ids"')):
+            if photograph.is_as_given:
+                for identifier in {photograph.given.patient, photograph.owner} - {None}:
+                    photographs_by_id[identifier].append(photograph)
+        statements: dict[int, Details] = {}
+        for identifier, own in rows_by_id.items():
+            for row in own:
+                theirs = _fitting(row, photographs_by_id[identifier])
+                if theirs and not row.alone and _is_one_visit(own):
+                    for photograph in theirs:
+                        whose = Details(patient=photograph.given.patient, folder=photograph.given.folder)
+                        said = whose.over(row.details.without("patient"))
+                        statements[photograph.id] = said.over(statements.get(photograph.id, Details()))
+                else:
+                    self._keep_row(row.details, theirs[-1].episode_id if theirs else None)
+        self.of_photographs(statements)
+
+    def _take_along(self, before: _Photograph, after: _Photograph, said: Details, own: Sequence[Entry]) -> Details:
+        """History stays with its patient, unless the row that gave it is mended and gives it again."""
+        for entry in own:
+            if entry.identifier != before.given.patient:
+                continue
+            concerns = entries.concerns(entry.details)
+            if after.given.patient != entry.identifier:
+                goes = bool(concerns) and concerns <= entries.concerns(said)
+            elif goes := entry.episode_id == before.episode_id and after.given.captured_on != before.given.captured_on:
+                said = said.over(entry.details)
+            if goes:
+                entries.remove(self._connection, entry)
+                self._changed.add(entry.episode_id)
+        return said
+
+    def _keep(self, job_id: int, episode_id: int, patient: str | None, said: Details, own: Sequence[Entry]) -> None:
+        """Enter a photograph's row. Its answers also mend what the batch said of this patient with no photograph."""
+        if not said.said(*KEPT):
+            return
+        details = Details(patient=patient, **said.said(*KEPT))
+        if entry := next((entry for entry in own if entry.episode_id == episode_id), None):
+            entries.amend(self._connection, entry, details)
+        else:
+            entries.add(self._connection, episode_id, self._batch_id, job_id, details)
+        elsewhere = ~exists().where(jobs.c.id == _ENTRIES.job_id, jobs.c.episode_id == episode_id)
+        for stray in self._entries(_ENTRIES.episode_id == episode_id, elsewhere):
+            entries.amend(self._connection, stray, Details(**said.said(*HISTORY, *stray.details.said("notes"))))
+        self._changed.add(episode_id)
+
+    def _keep_overruled(self, photograph: _Photograph, said: Details, own: Sequence[Entry]) -> None:
+        """A person gave the photograph to someone else. Its row still speaks of the patient whom it names."""
+        patient = photograph.given.patient
+        if entry := next((entry for entry in own if entry.identifier == patient), None):
+            entries.amend(self._connection, entry, Details(**said.said(*KEPT)))
+            self._changed.add(entry.episode_id)
+        elif (concerns := entries.concerns(said)) or self._rows_of(patient):
+            self._keep_row(Details(patient=patient).over(said).without("eye"))
+            if concerns:
+                message = (
+                    f"The manifest gives {photograph.path} to patient {patient}, with "
+                    f"{' and '.join(sorted(concerns))}. A person has given that photograph to "
+                    f"{photograph.owner or 'nobody'}, so this history is {patient}'s alone. "
+                    f"If they are one person, correct the ID of {patient}."
+                )
+                self._warn(Problem(kind=Kind.CONTRADICTION, message=message, job=photograph.id, patient=patient))
+
+    def _hold(self, photograph: _Photograph, said: Details) -> None:
+        batch_warnings.settle(self._connection, Kind.WAITING_CHANGE, photograph.id)
+        if said.patient:
+            self._keep_row(said.without("eye"))
+            message = (
+                f"The manifest now gives {photograph.path} to patient {said.patient}, but that photograph was taken as "
+                f"{photograph.owner}'s. It stays theirs until a person moves it."
+            )
+            self._warn(Problem(kind=Kind.WAITING_CHANGE, message=message, job=photograph.id, patient=said.patient))
+
+    def _keep_row(self, details: Details, photographed_in: int | None = None) -> None:
+        """Enter a row that has no photograph of its own."""
+        if not details.patient:  # it raises a concern, and a name is all that there is to go by
+            named = {field: str(value) for field, value in details.said(*PARTICULARS).items()}
+            details = Details(**details.said(*HISTORY, "captured_on"), notes=named | details.notes)
+            same = [entry for entry in self._entries(_ENTRIES.identifier.is_(None)) if entry.details == details]
+        else:
+            same = [entry for entry in self._rows_of(details.patient) if _is_same_row(entry.details, details)]
+        if same:
+            episode_id = same[0].episode_id
+            entries.amend(self._connection, same[0], details)
+            self._take_particulars(episode_id, same[0].details, details)
+        else:
+            day = details.captured_on or now().date()
+            joined = None if details.captured_on else photographed_in
+            episode_id = joined or self._register.enrol(details, day, self._batch_id)
+            entries.add(self._connection, episode_id, self._batch_id, None, details)
+        self._changed.add(episode_id)
+
+    def _take_particulars(self, episode_id: int, before: Details, after: Details) -> None:
+        if news := {name: value for name, value in after.said(*PARTICULARS).items() if value != getattr(before, name)}:
+            whose = select(episodes.c.patient_id).where(episodes.c.id == episode_id).scalar_subquery()
+            self._connection.execute(update(patients).where(patients.c.id == whose).values(news))
+
+    def _warn(self, problem: Problem) -> None:
+        batch_warnings.add(self._connection, self._batch_id, [problem])
+
+    def _photographs(self, which: ColumnElement[bool]) -> list[_Photograph]:
+        rows = self._connection.execute(_JOBS.where(jobs.c.batch_id == self._batch_id, which))
+        return [
+            _Photograph(r.id, r.path, r.episode_id, r.patient_id, Identity.load(r.identity), self._pattern.read(r.path))
+            for r in rows
+        ]
+
+    def _entries(self, *which: ColumnElement[bool]) -> list[Entry]:
+        return entries.find(self._connection, _ENTRIES.batch_id == self._batch_id, *which)
+
+    def _rows_of(self, patient: str | None) -> list[Entry]:
+        """What this batch has said of an ID with no photograph."""
+        return self._entries(_ENTRIES.identifier == patient, _ENTRIES.job_id.is_(None)) if patient else []
+
+    def _entries_by_job(self, job_ids: Sequence[int]) -> dict[int | None, list[Entry]]:
+        found = defaultdict(list)
+        for entry in entries.find(self._connection, _ENTRIES.job_id.in_(job_ids)):
+            found[entry.job_id].append(entry)
+        return found
+
+
+def _fitting(row: PatientRow, photographs: Sequence[_Photograph]) -> list[_Photograph]:
+    """Those under the row's ID that are not plainly someone else's. A row may mend what an earlier row said."""
+    can_mend = not row.alone and len({photograph.patient_id for photograph in photographs}) == 1
+    return [p for p in photographs if not differences(p.identity.embedded if can_mend else p.given, row.details)]
+
+
+def _is_one_visit(rows: Sequence[PatientRow]) -> bool:
+    first = rows[0].details
+    return all(_is_same_row(first, row.details) for row in rows)
+
+
+def _is_same_row(one: Details, other: Details) -> bool:
+    return not differences(one, other) and len({one.captured_on, other.captured_on} - {None}) <= 1

@@ -1,0 +1,94 @@
+"""Two people are never merged on a guess."""
+
+from datetime import date, timedelta
+
+import pytest
+
+from retinaq.shared.database.register import episodes, patients
+from tests.support.camps import BLURRED, Camp, photograph
+from tests.support.jobs import finish_job, rows
+from tests.support.photograph_files import dicom, retina
+
+TWO_CAMPS = [f"{folder}/001_{side}.jpg" for folder in ("campA", "campB") for side in ("left", "right")]
+
+
+def kinds(camp):
+    return [problem["kind"] for problem in camp.problems()]
+
+
+@pytest.mark.portable
+def test_with_no_site_two_folders_ids_are_two_people(api, clinic, backend):
+    camp = Camp(api)
+    for job_id, name in zip(camp.send(*TWO_CAMPS), TWO_CAMPS, strict=True):
+        finish_job(backend, job_id, *[BLURRED] * name.startswith("campA"))
+    camp.apply("patient,phone\n001,98765")
+    assert [row.tier for row in rows(backend, episodes)] == ["ungradable", "clear"]
+    [conflict] = camp.problems()
+    assert all(folder in conflict["message"] for folder in ("campA", "campB"))
+    api.post(f"/patient-records/{conflict['patient_record']}/decision", json={"verdict": "same"}).raise_for_status()
+    camp.apply("patient,phone\n001,98765")
+    assert (len(rows(backend, episodes)), camp.problems()) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("options", "names", "details"),
+    [
+        ({"site": "Madurai"}, TWO_CAMPS, {}),
+        ({}, TWO_CAMPS, {"patient": "001"}),
+        ({}, ["day 1/Left eye/001_left.jpg", "day 1/OD/001_right.jpg"], {}),
+    ],
+)
+def test_a_site_a_manifest_or_a_folder_for_each_eye_makes_one_patient(api, backend, options, names, details):
+    Camp(api, **options).send(*names, **details)
+    assert len(rows(backend, patients)) == 1
+
+
+def test_files_named_by_their_day_are_nobodys(camp):
+    camp.send("007/20250301_OD.jpg", "008/20250301_OD.jpg")
+    assert kinds(camp) == ["unidentified"] * 2
+
+
+@pytest.mark.parametrize("young", [{"birth_year": 1992}, {"birth_date": date(1992, 5, 1)}])
+def test_one_id_with_two_ages_is_a_conflict(camp, backend, young):
+    camp.send("a", patient="7", birth_year=1955, phone="111")
+    camp.send("b", patient="7", birth_year=1957)
+    assert kinds(camp) == []
+    camp.send("c", patient="7", phone="222", **young)
+    assert ([row.phone for row in rows(backend, patients)], kinds(camp)) == (["111", "222"], ["identity_conflict"])
+
+
+def test_a_manifest_with_two_ages_under_one_id_keeps_them_apart(camp, backend):
+    camp.send("a", "b")
+    camp.apply("file,patient,age,phone\na,7,71,111\nb,7,34,222")
+    assert [row.phone for row in rows(backend, patients)] == ["111", "222"]
+    assert kinds(camp) == ["identity_conflict", "contradiction"]
+
+
+def test_a_manifest_speaks_of_the_last_content_of_a_path(camp):
+    for patient in "12":
+        parts = [("manifest", ("m.csv", f"file,patient\nL.jpg,{patient}")), ("file", ("L.jpg", photograph(patient)))]
+        camp.post(parts).raise_for_status()
+    camp.apply("file,patient,phone\nL.jpg,2,222")
+    assert [job["patient"] for job in camp.get("/jobs")["items"]] == ["1", "2"]
+
+
+@pytest.mark.parametrize("day", [date.today() + timedelta(days=400), date(2000, 1, 1)])
+def test_an_impossible_dicom_date_gives_way_to_the_day_of_the_upload(camp, backend, day):
+    camp.post([("file", ("IM1", dicom(retina(32, 32), PatientID="7", StudyDate=f"{day:%Y%m%d}")))])
+    [episode], [problem] = rows(backend, episodes), camp.problems()
+    assert episode.started_on == episode.created_at.date()
+    assert (problem["kind"], str(day) in problem["message"]) == ("impossible_date", True)
+
+
+def test_ids_that_differ_in_case_are_asked_about(api, camp, backend):
+    camp.send("p07_L", "007_L", "7_L")
+    Camp(api, site="Madurai").send("P07_R")
+    [problem] = camp.problems()
+    assert all(words in problem["message"] for words in ("p07", "P07"))
+    assert len(rows(backend, patients)) == 4
+
+
+def test_a_register_that_lost_its_leading_zeros_is_asked_about(camp):
+    camp.send("007_L")
+    camp.apply("patient,sudden loss\n7,yes")
+    assert kinds(camp) == ["identity_conflict", "row_without_file"]
