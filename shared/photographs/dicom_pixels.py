@@ -89,7 +89,7 @@ def _as_rgb(dataset: Dataset, colours: str, strip: Samples) -> Samples:
 
 
 def _check_length(dataset: Dataset) -> None:
-    declared, data = dataset.get_item("PixelData").length, dataset.PixelData  # type: ignore[union-attr]
+    declared, data = dataset.get_item("PixelData").length, dataset.PixelData  # type: ignore[attr-defined]
     said = dataset.file_meta.TransferSyntaxUID.is_encapsulated
     if said != data.startswith(_ITEM) or (not said and data.startswith((_JPEG + b"\xff", *_JPEG_2000))):
         says, are = ("compressed", "uncompressed") if said else ("uncompressed", "compressed")
