@@ -181,7 +181,7 @@ def test_overlay_colours_stay_apart_under_colour_blindness(clinic, sign_in):
     for kind in ("none", "protanopia", "deuteranopia", "tritanopia"):
         session = page.context.new_cdp_session(page)
         session.send("Emulation.setEmulatedVisionDeficiency", {"type": kind})
-        strip = Image.open(io.BytesIO(page.screenshot(clip={"x": 0, "y": 0, "width": 80, "height": 2}))).convert("RGB")
+        strip = Image.open(io.BytesIO(page.screenshot(clip={"x": 0, "y": 0, "width": 70, "height": 2}))).convert("RGB")
         session.detach()
-        seven_layers_and_a_fundus = rgb2lab(np.asarray(strip)[0, 5::10])
-        assert pdist(seven_layers_and_a_fundus).min() > 20, kind
+        six_layers_and_a_fundus = rgb2lab(np.asarray(strip)[0, 5::10])
+        assert pdist(six_layers_and_a_fundus).min() > 20, kind

@@ -2,7 +2,7 @@
 // part of this one, or signing in again. It lives in the tab, belongs to one user, and goes when they sign out.
 //
 // Forms with data-api or data-draft="NAME" have drafts. Passwords, files and data-no-draft fields are never kept.
-// When a form's data-version has changed, its radio buttons are not put back: they answered another question.
+// A form that got its draft back has data-restored, which is "outdated" if its data-version has changed since.
 
 const FORMS = "form[data-api], form[data-draft]";
 const PREFIX = `draft ${document.body.dataset.user} `;
@@ -59,8 +59,7 @@ function restore(form) {
   const outdated = draft.version !== form.dataset.version;
   for (const field of fieldsOf(form)) {
     const state = draft.fields[idOf(field)];
-    if (state === undefined || (outdated && field.type === "radio")) continue;
-    field[isChoice(field) ? "checked" : "value"] = state;
+    if (state !== undefined) field[isChoice(field) ? "checked" : "value"] = state;
   }
   form.dataset.restored = outdated ? "outdated" : "whole";
   if (!fieldsOf(form).some(isEdited)) return discardDraft(form);

@@ -6,6 +6,15 @@ const SETTLING_MS = 900;
 const problems = new Map();
 const [problem, done] = ["problem", "done"].map((id) => document.getElementById(id));
 let settling;
+let onSettled;
+
+/** Resolves once the page takes clicks. */
+export const settled = new Promise((resolve) => (onSettled = resolve));
+
+function endSettling() {
+  document.documentElement.dataset.settled = "";
+  onSettled();
+}
 
 /**
  * Shows an error, or with null takes it away. Each `source` has its own, so a poll that succeeds cannot clear the
@@ -48,10 +57,9 @@ export function announceOnNextPage(text = null, options = {}) {
 
 /** Call it when rows have moved. Buttons ignore the pointer for a moment, so a second click cannot hit another row. */
 export function settle() {
-  const { dataset } = document.documentElement;
-  delete dataset.settled;
+  delete document.documentElement.dataset.settled;
   clearTimeout(settling);
-  settling = setTimeout(() => (dataset.settled = ""), SETTLING_MS);
+  settling = setTimeout(endSettling, SETTLING_MS);
 }
 
 const left = JSON.parse(sessionStorage.getItem("announcement"));
@@ -60,5 +68,5 @@ if (left) {
   announce(...left);
   settle();
 } else {
-  document.documentElement.dataset.settled = "";
+  endSettling();
 }

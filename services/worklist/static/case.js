@@ -1,6 +1,7 @@
 // The case page: two viewers, how they display, and the keys.
 
 import { formJson } from "../forms.js";
+import { Comparison } from "./comparison.js";
 import { backToWorklist } from "./queue.js";
 import { ReviewForm } from "./review.js";
 import { Viewer } from "./viewer.js";
@@ -32,38 +33,41 @@ if (remembered) {
 }
 readDisplay();
 
-const viewers = Object.fromEntries([...form.querySelectorAll(".eye")].map((pane) => [pane.dataset.side, new Viewer(pane, display)]));
+const viewers = Object.fromEntries([...form.querySelectorAll("[data-side]")].map((pane) => [pane.dataset.side, new Viewer(pane, display)]));
+const earlier = document.getElementById("earlier");
+const comparison = earlier && new Comparison(earlier, viewers, display);
 controls.addEventListener("change", () => {
   readDisplay();
-  for (const viewer of Object.values(viewers)) viewer.draw();
+  for (const viewer of [...Object.values(viewers), comparison?.viewer]) viewer?.draw();
 });
 
 let side;
 function activate(chosen) {
   side = chosen;
   for (const [name, { pane }] of Object.entries(viewers)) pane.classList.toggle("active", name === side);
+  comparison?.follow(side);
 }
 activate("right");
 for (const [name, { pane }] of Object.entries(viewers)) {
   for (const touch of ["pointerdown", "focusin"]) pane.addEventListener(touch, () => activate(name));
 }
 
-if ("reader" in form.dataset) new ReviewForm(form, Promise.all(Object.values(viewers).map((viewer) => viewer.ready)));
+const review = "reader" in form.dataset ? new ReviewForm(form, viewers) : null;
 
-const saved = sessionStorage.getItem("saved");
-if (saved && saved !== form.dataset.case) {
-  const link = Object.assign(document.createElement("a"), { href: `/cases/${saved}`, textContent: "Last case saved" });
-  document.getElementById("saved").append(link);
-}
-sessionStorage.removeItem("saved");
-
-// The back button must not bring back a form that was already sent.
-addEventListener("pageshow", (event) => event.persisted && location.reload());
+document.addEventListener("click", ({ target }) => {
+  const { activate: otherSide, compare } = target.closest("button")?.dataset ?? {};
+  if (otherSide) activate(otherSide);
+  if (compare === "") comparison.toggle();
+  if (compare) {
+    comparison.open(compare);
+    scrollTo(0, 0);
+  }
+});
 
 const choose = (value) => [...(form.elements[`${side}.finding`] ?? [])].find((input) => input.value === value)?.click();
 
 function cycle(radios = []) {
-  const inputs = [...radios];
+  const inputs = [...radios].filter((input) => !input.disabled);
   inputs[(inputs.findIndex((input) => input.checked) + 1) % inputs.length]?.click();
 }
 
@@ -80,7 +84,11 @@ const KEYS = {
   n: () => form.elements.note?.focus(),
   enter: (event) => event.repeat || form.elements.save?.click(),
   s: () => form.elements.skip?.click(),
-  w: () => backToWorklist(),
+  w: () => {
+    review?.claim?.end();
+    backToWorklist();
+  },
+  c: () => comparison?.toggle(),
   v: () => cycle(controls.elements.view),
   m: () => controls.elements.marks.click(),
   z: () => viewers[side].toggleZoom(),
@@ -94,7 +102,7 @@ const KEYS = {
 const ARROWS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 function actionFor(event) {
-  const digit = /^Digit([1-7])$/.exec(event.code);
+  const digit = /^Digit([1-6])$/.exec(event.code);
   if (digit && event.shiftKey && !/\d/.test(event.key)) return () => layers[digit[1] - 1].click();
   if (event.key in ARROWS) return viewers[side].zoom > 1 && (() => viewers[side].panBy(...ARROWS[event.key].map((sign) => sign * PAN_PIXELS)));
   if (event.key === "Enter" && event.target.matches("a, button")) return null;
@@ -103,12 +111,12 @@ function actionFor(event) {
 
 // A click leaves no focus behind: else an arrow meant to pan would change a grade, and Enter would click again.
 document.querySelector(".workspace").addEventListener("click", (event) => {
-  if (event.detail) event.target.closest(".choices input, .strip button")?.blur();
+  if (event.detail) event.target.closest(".choices input, .strip button, [data-compare], [data-activate]")?.blur();
 });
 
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (event.target.matches("input:not([type=radio], [type=checkbox])")) {
+  if (event.target.matches("select, input:not([type=radio], [type=checkbox])")) {
     if (event.key === "Escape") event.target.blur();
     return;
   }

@@ -1,112 +1,139 @@
-// The review form: its claim on the case, the referral that follows the findings, and saving.
+// The review form: the referral that follows the findings until the reader chooses one, and saving.
 
 import { api } from "../api.js";
-import { report } from "../messages.js";
-import { formJson } from "../forms.js";
+import { discardDraft, isEdited, keepDraft } from "../drafts.js";
+import { formJson, once } from "../forms.js";
+import { announce, announceOnNextPage, report, settled } from "../messages.js";
+import { Claim } from "./claim.js";
+import { Grading } from "./grading.js";
 import { loadAhead, openNext, skip } from "./queue.js";
 
-const RENEW_MS = 20_000;
-const SIDES = ["right", "left"];
-
 export class ReviewForm {
-  #recommending = Promise.resolve();
-  #renewedAt = 0;
+  #asked = Promise.resolve();
 
-  /** Nothing can be saved until `shown` resolves, so that a doubled key cannot sign a case unseen. */
-  constructor(form, shown) {
+  /** Nothing can be saved until the `viewers` have loaded and the page has settled, so a doubled key signs nothing. */
+  constructor(form, viewers) {
     this.form = form;
     this.path = `/api/v1/cases/${form.dataset.case}`;
-    this.amending = form.dataset.state === "reviewed";
-    this.#tidy();
-    form.addEventListener("change", (event) => this.#follow(event.target));
+    this.amending = "amending" in form.dataset;
+    this.eyes = Object.keys(viewers).map((side) => new Grading(form, side));
+    if (!this.amending) {
+      const onChange = (ours) => form.querySelectorAll(".verdict").forEach((part) => (part.disabled = !ours));
+      this.claim = new Claim(form.dataset, { onChange, hasWork: () => this.#isEdited() });
+    }
+    if (form.dataset.restored === "outdated") report(new Error("This case has changed since you began. Look again before you save."), "draft");
+    this.#refresh();
+    if (this.#isEdited()) this.#recommend();
+
+    form.addEventListener("click", ({ target }) => target.name === "action" && this.#choose(target.value));
+    form.addEventListener("input", ({ target }) => this.#follow(target));
     form.addEventListener("submit", (event) => {
       event.preventDefault();
-      this.#once(() => this.#save());
+      once(form, () => this.#save());
     });
-    form.elements.skip.addEventListener("click", () => this.#once(() => this.#moveOn()));
-    if (!this.amending) {
-      this.#claim();
-      for (const sign of ["keydown", "pointermove", "wheel"]) addEventListener(sign, () => this.#claim());
-      addEventListener("pagehide", () => api(`${this.path}/claim`, { method: "DELETE", keepalive: true }).catch(() => {}));
-    }
-    shown.then(() => {
-      if (!this.amending) form.elements.save.disabled = false;
+    form.elements.skip.addEventListener("click", () => once(form, () => this.#moveOn()));
+    Promise.all([settled, ...this.eyes.map((eye) => viewers[eye.side].ready.then((shown) => shown || eye.markUnseen()))]).then(() => {
+      this.ready = true;
+      this.#refresh();
       return loadAhead(form.dataset.case).catch(() => {});
     });
   }
 
-  /** Takes the case, and keeps it for as long as the reader shows signs of life. */
-  async #claim() {
-    if (this.form.ariaBusy || Date.now() - this.#renewedAt < RENEW_MS) return;
-    this.#renewedAt = Date.now();
-    const refusal = await api(`${this.path}/claim`, { method: "PUT" }).then(() => null, (error) => error);
-    const taken = refusal?.status === 409;
-    if (taken || this.taken) report(refusal);
-    this.taken = taken;
-    for (const part of this.form.querySelectorAll(".verdict")) part.disabled = taken;
+  #isEdited() {
+    return [...this.form.querySelectorAll("input")].some(isEdited);
   }
 
-  #undecided() {
-    return SIDES.find((side) => !this.form.elements[`${side}.finding`].value);
-  }
-
-  #eyes() {
-    const fields = formJson(this.form);
-    return Object.fromEntries(SIDES.map((side) => {
-      const { finding, dme, treatment } = fields[side];
-      if (!/\d/.test(finding)) return [side, { gradability: finding, treatment }];
-      return [side, { grade: Number(finding), dme: dme === null ? null : Number(dme), treatment }];
-    }));
-  }
-
-  /** An eye without a grade has no DME risk, and an absent one no treatment. */
-  #tidy() {
-    const { elements } = this.form;
-    for (const side of SIDES) {
-      const finding = elements[`${side}.finding`].value;
-      for (const input of elements[`${side}.dme`]) input.disabled = /\D/.test(finding);
-      for (const input of elements[`${side}.treatment`]) input.disabled = finding === "absent";
-    }
-    document.getElementById("other-count").textContent = formJson(this.form).other_findings.length || "";
+  /** A choice stands until the reader makes another, whatever they do to the findings. */
+  #choose(action) {
+    this.form.elements.chosen_action.value = action;
+    this.#refresh();
+    keepDraft(this.form);
   }
 
   #follow(field) {
-    if (this.amending) this.form.elements.save.disabled = false;
-    if (!this.taken) report(null);
-    this.#tidy();
-    if (field.name === "action") this.chosen = true;
-    if (!SIDES.includes(field.name.split(".")[0]) || this.#undecided()) return;
-    this.chosen = false; // New findings call for a new choice.
-    const json = this.#eyes();
-    this.#recommending = this.#recommending
-      .then(() => api(`${this.path}/recommendation`, { json }))
-      .then(({ action }) => this.chosen || (this.form.elements.action.value = action), report);
+    report(null);
+    for (const eye of this.eyes) eye.tidy();
+    if (!["action", "note"].includes(field.name)) this.#recommend();
+    this.#refresh();
   }
 
-  async #once(work) {
-    if (this.form.ariaBusy) return;
-    this.form.ariaBusy = "true";
-    try {
-      await work();
-    } catch (error) {
-      report(error);
-      this.form.ariaBusy = null;
-    }
+  #refresh() {
+    const { action, chosen_action: chosen, save } = this.form.elements;
+    const calledFor = this.form.dataset.recommended;
+    const shown = chosen.value || (this.amending && !this.findingsChanged ? action.value : this.#findings() && calledFor);
+    for (const input of action) input.checked = input.value === shown;
+    const hint = chosen.value && calledFor && chosen.value !== calledFor;
+    document.getElementById("called-for").textContent = hint ? `The findings call for: ${this.#nameOf(calledFor)}` : "";
+    document.getElementById("other-count").textContent = this.form.querySelectorAll("#other :checked").length || "";
+    save.disabled = !this.ready || this.saved || (this.amending && !this.#isEdited());
+  }
+
+  #nameOf(action) {
+    return this.form.querySelector(`[name=action][value=${action}]`).labels[0].textContent.trim().toLowerCase();
+  }
+
+  /** As the API takes them, or null while an eye has no grade. */
+  #findings() {
+    return this.eyes.every((eye) => eye.reading) ? Object.fromEntries(this.eyes.map((eye) => [eye.side, eye.reading])) : null;
+  }
+
+  /** Asks what the findings call for. With no answer, no referral is shown: the last one was for other findings. */
+  #recommend() {
+    const json = this.#findings();
+    this.findingsChanged = true;
+    this.#asked = this.#asked.then(async () => {
+      const answer = json && (await api(`${this.path}/recommendation`, { json }).catch(report));
+      this.form.dataset.recommended = answer?.action ?? "";
+      this.#refresh();
+    });
+    return this.#asked;
   }
 
   async #save() {
-    if (this.#undecided()) throw new Error(`Choose a grade for the ${this.#undecided()} eye.`);
-    await this.#recommending;
+    const undecided = this.eyes.find((eye) => !eye.reading);
+    if (undecided) throw new Error(`Choose a grade for the ${undecided.side} eye.`);
+    const unseen = this.eyes.find((eye) => eye.isGradedUnseen);
+    if (unseen && !this.form.elements.note.value.trim()) {
+      throw new Error(`No photograph of the ${unseen.side} eye is shown. Mark it ungradable, or say in the note how you examined it.`);
+    }
+    await this.#asked;
+    if (!this.form.elements.action.value) await this.#recommend();
     const { action, note, other_findings } = formJson(this.form);
     const { case: id, version } = this.form.dataset;
-    await api(`${this.path}/reviews`, { json: { ...this.#eyes(), action, note, other_findings, version } });
-    if (this.amending) return location.reload();
-    sessionStorage.setItem("saved", id);
-    await openNext();
+    this.claim?.end();
+    const saved = await api(`${this.path}/reviews`, { json: { ...this.#findings(), action, note, other_findings, version } }).catch((error) => {
+      this.claim?.resume();
+      throw error;
+    });
+    this.saved = true;
+    discardDraft(this.form);
+    if (this.amending) {
+      announceOnNextPage(`Your amendment is saved: ${this.#nameOf(saved.action)}.`);
+      location.reload();
+      return true;
+    }
+    return this.#openNextAfter(`Your reading of case ${id} is saved: ${this.#nameOf(saved.action)}.`);
+  }
+
+  async #openNextAfter(news) {
+    const link = { href: `/cases/${this.form.dataset.case}`, text: "Open it again" };
+    try {
+      await openNext();
+      announceOnNextPage(news, { link });
+      return true;
+    } catch (error) {
+      for (const part of this.form.querySelectorAll(".verdict")) part.disabled = true;
+      this.form.elements.skip.firstChild.nodeValue = "Next case ";
+      report(new Error(`The next case could not be opened. ${error.message}`));
+      announce(news, { link });
+      return false;
+    }
   }
 
   async #moveOn() {
     skip(this.form.dataset.case);
     await openNext();
+    this.claim?.end();
+    return true;
   }
 }

@@ -29,12 +29,13 @@ export class Viewer {
     this.status = pane.querySelector(".zoom");
     this.buttons = [...pane.querySelectorAll("[data-photograph]")];
     this.photographs = this.buttons.map((button) => JSON.parse(button.dataset.photograph));
+    this.ready = Promise.resolve(false); // whether the first photograph could be shown
     if (!this.photographs.length) return;
     this.context = this.canvas.getContext("2d", { willReadFrequently: true });
     this.buttons.forEach((button, index) => button.addEventListener("click", () => this.show(index)));
     this.#listen();
     new ResizeObserver(() => this.draw()).observe(this.canvas);
-    this.ready = this.show(0);
+    this.ready = this.show(0).then(() => Boolean(this.photographs[0].small ?? this.photographs[0].full));
   }
 
   async show(index) {
@@ -46,6 +47,22 @@ export class Viewer {
     this.centre = null;
     this.draw();
     await (photograph.loading ??= this.#loadPictures(photograph));
+    if (this.twin?.centre && photograph === this.photograph) this.#match(this.twin);
+    this.draw();
+  }
+
+  /** From now on, that viewer shows the part of its field that this one does. */
+  linkTo(twin) {
+    this.twin = twin;
+  }
+
+  /** Cameras differ in size and margin, so a place is a fraction of the frame. */
+  #match(other) {
+    const [from, to] = [other.photograph.frame, this.photograph?.frame];
+    if (!to) return;
+    const ratio = to.side / from.side;
+    this.zoom = other.zoom;
+    this.centre = { x: to.left + (other.centre.x - from.left) * ratio, y: to.top + (other.centre.y - from.top) * ratio };
     this.draw();
   }
 
@@ -55,7 +72,7 @@ export class Viewer {
 
   /** Zooms about a point of the canvas, given from its centre in CSS pixels. */
   zoomBy(factor, x = 0, y = 0) {
-    if (!this.centre) return;
+    if (!this.centre || !this.canvas.clientWidth) return;
     const before = this.#scale();
     const most = Math.max(4, (MOST_SCREEN_PIXELS_PER_PIXEL * this.zoom) / before);
     this.zoom = Math.min(most, Math.max(1, this.zoom * factor));
@@ -78,6 +95,7 @@ export class Viewer {
       return Math.min(middle + slack, Math.max(middle - slack, value));
     };
     this.centre = { x: keep(this.centre.x - x / scale, field.x, field.width), y: keep(this.centre.y - y / scale, field.y, field.height) };
+    this.twin?.#match(this);
     this.draw();
   }
 
@@ -115,6 +133,7 @@ export class Viewer {
 
   #paint() {
     const { canvas, context, photograph } = this;
+    if (!canvas.clientWidth) return; // hidden by a comparison
     canvas.width = Math.round(canvas.clientWidth * devicePixelRatio);
     canvas.height = Math.round(canvas.clientHeight * devicePixelRatio);
     const { frame, small, full, broken } = photograph;
@@ -136,7 +155,9 @@ export class Viewer {
     if (this.display.view !== "colour") this.#filter(small ? square : whole);
     if (photograph.outlines) this.#outline(scale);
     const source = original ? "original" : !wantsDetail ? "preview" : broken ? "preview: the original cannot be shown" : "loading the original…";
-    this.status.textContent = `${Math.round(100 * scale)}% · ${source}`;
+    const marks = photograph.overlay && !photograph.outlines ? " · the marks could not be loaded" : "";
+    this.status.textContent = `${Math.round(100 * scale)}% · ${source}${marks}`;
+    canvas.classList.toggle("zoomed", this.zoom > 1);
   }
 
   #filter(extent) {
