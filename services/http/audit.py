@@ -52,9 +52,9 @@ class _Unwritten:
         with self._lock:
             if len(self._entries) >= _MOST_WAITING:
                 raise DiskFull
-            if not self._entries:
-                threading.Thread(target=self._write_when_possible, daemon=True).start()
             self._entries.append(entry)
+            if len(self._entries) == 1:
+                threading.Thread(target=self._write_when_possible, daemon=True).start()
 
     def _write_when_possible(self) -> None:
         while True:
