@@ -6,7 +6,7 @@ from retinaq.services.intake.manifest import DateOrder
 
 _BINARY = {"type": "string", "format": "binary"}
 _MANIFEST = {
-    "manifest": _BINARY | {"description": "CSV, TSV or XLSX, with the columns `file` and `patient`."},
+    "manifest": _BINARY | {"description": "CSV, TSV, XLSX, XLS or ODS, with the column `patient`."},
     "date_order": {"type": "string", "enum": list(map(str, DateOrder)), "description": "For dates such as 03/04/2025."},
     "folders": {"type": "string", "description": "A JSON list of the names of the folders that the files are from."},
 }
@@ -27,6 +27,11 @@ _MULTIPART: dict[str, tuple[str, dict[str, object]]] = {
         {
             "files": {"type": "string", "description": "A JSON list of paths."},
             "pattern": {"type": "string"},
+            "sheet": {
+                "type": "array",
+                "items": _BINARY,
+                "description": "Spreadsheets among the files, by their paths.",
+            },
             **_MANIFEST,
         },
     ),

@@ -19,7 +19,7 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Status
 from retinaq.shared.errors import Outage
 from retinaq.shared.jobs.backlog import NewJob, add_jobs, find_jobs
-from retinaq.shared.photographs import UnreadablePhotograph, read_header
+from retinaq.shared.photographs import Subject, UnreadablePhotograph, read_header
 from retinaq.shared.photographs.limits import check_file_size
 from retinaq.shared.register.details import Details, Identity
 from retinaq.shared.register.enrolment import Register
@@ -90,11 +90,9 @@ class Reception:
         try:
             header = read_header(content)
         except UnreadablePhotograph as error:
-            arrival.rejection = str(error)
+            arrival.rejection, arrival.embedded, arrival.camera = str(error), _embedded(error.subject), error.camera
         else:
-            subject = Details(**asdict(header.subject))
-            arrival.embedded = subject if subject.patient else Details(**subject.said("eye", "captured_on"))
-            arrival.camera = header.camera
+            arrival.embedded, arrival.camera = _embedded(header.subject), header.camera
             arrival.original_key = self._backend.store.put_original(content)
         self.arrivals.append(arrival)
 
@@ -199,3 +197,9 @@ class Reception:
         with suppress(Outage):  # an object without a job does no harm, and `retinaq check` finds it
             for key in filter(None, keys):
                 self._backend.store.delete(key)
+
+
+def _embedded(subject: Subject | None) -> Details:
+    """What a DICOM file says. Without an ID its particulars are a stand-in's, which many patients share."""
+    said = Details(**asdict(subject)) if subject else Details()
+    return said if said.patient else Details(**said.said("eye", "captured_on"))

@@ -9,7 +9,7 @@ from typing import Any
 
 from retinaq.services.intake.date_order import DateOrder
 from retinaq.services.intake.manifest import values
-from retinaq.services.intake.manifest.columns import columns_of_patients, columns_with_files
+from retinaq.services.intake.manifest.columns import FILE_COLUMNS, columns_of_patients, columns_with_files
 from retinaq.services.intake.problems import Kind, Problem
 from retinaq.shared.domain import Laterality
 from retinaq.shared.refusal import Refusal
@@ -21,6 +21,7 @@ from retinaq.shared.tables.workbooks import MAX_COLUMNS
 # Screening can go on without these. Any other value decides who the patient is, or how urgent.
 _DISPENSABLE = ("eye", "sex", "age", "phone", "name")
 _TREATMENTS = ("laser", "injections", "treated_before")
+_TOTAL = re.compile(r"((grand|sub) ?)?totals?( .*|:)?|sum|average", re.IGNORECASE)
 _USUAL_NAMES = NamePattern()
 
 _Reader = Callable[[str], Any]
@@ -57,6 +58,10 @@ def read_manifest(data: bytes, date_order: DateOrder | None = None) -> Manifest:
     for sheet in table.sheets:
         readers, others = _readers(sheet, date_order), _other_columns(sheet)
         for line in sheet.lines:
+            if _is_footer(sheet, line):
+                message = f"Manifest {line.place} is not read: it looks like a total or a remark, and not a patient."
+                manifest.problems.append(Problem(kind=Kind.UNREAD_VALUE, message=message))
+                continue
             manifest.rows.extend(_rows(sheet, line, readers, _notes(line, others), manifest.problems, faults))
     if faults:
         raise Refusal.listing(faults)
@@ -77,6 +82,15 @@ def _remarks(table: Table) -> Iterator[Problem]:
         if others := ", ".join(f'"{heading}"' for _, heading in _other_columns(sheet)):
             message = f"These columns of the manifest are kept as text, and do not change anyone's tier: {others}."
             yield Problem(kind=Kind.UNREAD_COLUMN, message=message)
+
+
+def _is_footer(sheet: Sheet, line: Line) -> bool:
+    """A row with no file makes a patient, and "Total" or "Checked by the nurse" must not."""
+    if any(_cell(line, position) for column, position in sheet.columns.items() if column in FILE_COLUMNS):
+        return False
+    patient, first = _cell(line, sheet.columns["patient"]), next(filter(None, line.cells))
+    is_remark = patient == first and sum(map(bool, line.cells)) == 1 and not re.search(r"\d|^\w+$", patient)
+    return is_remark or bool(first == (patient or first) and _TOTAL.fullmatch(first))
 
 
 def _other_columns(sheet: Sheet) -> list[tuple[int, str]]:

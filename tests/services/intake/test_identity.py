@@ -92,3 +92,9 @@ def test_a_register_that_lost_its_leading_zeros_is_asked_about(camp):
     camp.send("007_L")
     camp.apply("patient,sudden loss\n7,yes")
     assert kinds(camp) == ["identity_conflict", "row_without_file"]
+
+
+def test_a_refused_dicom_file_keeps_its_patient(camp):
+    camp.post([("file", ("IM1", dicom(retina(32, 32), PatientID="7", ImageLaterality="L", NumberOfFrames=2)))])
+    assert (camp.jobs()["IM1"]["status"], camp.who()["IM1"]) == ("rejected", ("7", "left"))
+    assert camp.visits()["7"]["tier"] == "ungradable"

@@ -254,3 +254,11 @@ def test_a_title_that_mentions_a_patient_is_not_the_header():
 def test_no_laser_says_nothing_of_injections():
     rows = matched("patient,laser,injections\n1,no,\n2,no,no\n3,,yes").rows
     assert [row.details.treated_before for row in rows] == [None, False, True]
+
+
+def test_totals_and_remarks_under_a_register_are_no_patients():
+    matches = matched("patient,age,sudden loss\n7,61,yes\nAsha,,\nTotal,61,3\nChecked by the nurse,,\n```")
+    assert [row.details.patient for row in matches.rows] == ["7", "Asha"]
+    assert [problem.message.split(" is ")[0] for problem in matches.problems] == [
+        f"Manifest line {n}" for n in (4, 5, 6)
+    ]
