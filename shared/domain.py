@@ -69,6 +69,15 @@ class Tier(StrEnum):
     CLEAR = "clear"
 
 
+class OtherDisease(StrEnum):
+    """What the model may suspect beside diabetic retinopathy."""
+
+    VEIN_OCCLUSION = "vein occlusion"
+    MACULAR_DEGENERATION = "macular degeneration"
+    GLAUCOMA = "glaucoma"
+    LASER_SCARS = "laser scars"
+
+
 class Layer(StrEnum):
     """What is segmented. In an overlay, bit *i* of a pixel is set where the *i*-th layer is present."""
 

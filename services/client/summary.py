@@ -13,13 +13,17 @@ from retinaq.services.intake.problems import Kind, Problem
 from retinaq.services.intake.results_csv import urgency
 from retinaq.services.intake.schemas import Advice, Job, Visit
 from retinaq.shared.domain import Method, Status, Tier
-from retinaq.shared.triage.evidence import GRADE_NAMES, Concern
+from retinaq.shared.triage.evidence import GRADE_NAMES
+from retinaq.shared.triage.reasons import Code
+from retinaq.shared.triage.steps import RETAKES
+from retinaq.shared.triage.words import STEP_NAMES
 
 _EYES_SHOWN = 15
 _LINES_SHOWN = 8
 _NO_GRADE = (Status.FAILED, Status.UNGRADABLE, Status.REJECTED)
 _COLOURS = {Tier.URGENT: "bold red", Tier.REFER: "yellow", Tier.UNGRADABLE: "magenta", Tier.CLEAR: "green"}
 _HEADINGS = {
+    Kind.LOWERED_TIER: "Alarms that a changed manifest or pattern lowered",
     Kind.CONTRADICTION: "Rows that contradict each other",
     Kind.IDENTITY_CONFLICT: "Known IDs with other particulars",
     Kind.SAME_PHOTOGRAPH: "The same photograph under several patients",
@@ -66,7 +70,13 @@ def print_summary(
 
 def print_visit(console: Console, visit: Visit) -> None:
     advice = Text(f"{visit.advice:<12}", _COLOURS.get(visit.tier, "green"))
-    console.print(advice, f"{visit.patient or visit.file}: {visit.reason}")
+    console.print(advice, f"{visit.patient or visit.file}: {_explained(visit)}")
+
+
+def _explained(visit: Visit) -> str:
+    """The reason, and any retake that a referral would otherwise hide."""
+    retakes = [STEP_NAMES[step] for step in visit.steps if step in RETAKES.values() and visit.advice is Advice.REFER]
+    return ". ".join([visit.reason, *retakes])
 
 
 def _print_eyes(console: Console, referable: Sequence[Job]) -> None:
@@ -100,10 +110,13 @@ def _lists(visits: Sequence[Visit], problems: Sequence[Problem]) -> dict[str, li
     lists = defaultdict(list)
     identified = [visit for visit in visits if visit.patient]
     for visit in sorted(identified, key=lambda visit: (list(Tier).index(visit.tier), visit.episode)):
-        if any(concern in visit.reason for concern in Concern):
-            lists["Patients to refer for their history"].append(f"{visit.patient} ({visit.tier}): {visit.reason}")
+        codes = {reason.code for reason in visit.reasons}
+        if Code.HISTORY in codes:
+            lists["Patients to refer for their history"].append(f"{visit.patient} ({visit.tier}): {_explained(visit)}")
         elif visit.advice is Advice.EYE_MISSING:
             lists["Patients with an eye missing"].append(f"{visit.patient}: {visit.reason}")
+        elif visit.advice is Advice.REFER and set(visit.steps) & set(RETAKES.values()):
+            lists["Patients to refer, who also need a retake"].append(f"{visit.patient}: {_explained(visit)}")
     for kind, heading in _HEADINGS.items():
         if lines := [problem.message for problem in problems if problem.kind is kind]:
             lists[heading] = lines

@@ -1,21 +1,31 @@
 """The API for reaching patients: slips, letters, referrals and call lists."""
 
+from contextlib import suppress
+
 from apiflask import APIBlueprint
 
 from retinaq.services.follow_up.call_lists import CallList, CallQuery, call_list
 from retinaq.services.follow_up.documents import Document, DocumentQuery, Kind, compose
+from retinaq.services.follow_up.papers import Told, record_paper, record_told
 from retinaq.services.http.audit import record_sight
 from retinaq.services.http.context import backend
 from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.worklist import referrals
-from retinaq.services.worklist.referrals import Ending, NewCall, Referral
+from retinaq.services.worklist.episodes import find_episode
+from retinaq.services.worklist.referrals import Ending, NewCall
+from retinaq.shared.errors import DiskFull
+from retinaq.shared.triage.facts import Referral
 
 blueprint = APIBlueprint("follow_up", __name__, url_prefix="/api/v1", tag="Follow-up")
 
 
 def shown_document(episode_id: int, kind: Kind, query: DocumentQuery) -> Document:
     with backend().database.read() as connection:
-        document = compose(connection, caller(), episode_id, kind, query.language)
+        episode = find_episode(connection, caller(), episode_id)
+        document = compose(connection, caller(), episode, kind, query.language)
+    # On a full disk the patient still gets their slip.
+    with suppress(DiskFull), backend().database.write(durable=False) as connection:
+        record_paper(connection, episode, kind)
     record_sight(f"view-{kind}", episode_id=episode_id)
     return document
 
@@ -50,7 +60,7 @@ def letter(episode_id: int, query: DocumentQuery) -> Document:
 @blueprint.input(CallQuery, location="query", arg_name="query")
 @blueprint.output(CallList)
 def calls(query: CallQuery) -> CallList:
-    """Patients who are referred, overdue, lost to follow-up or due for recall."""
+    """Patients who are referred, overdue, lost to follow-up, due for recall, or whose result has changed."""
     return shown_call_list(query)
 
 
@@ -62,6 +72,17 @@ def add_call(episode_id: int, call: NewCall) -> None:
     """Note a try at reaching the patient."""
     with backend().database.write() as connection:
         referrals.add_call(connection, caller(), episode_id, call)
+
+
+@blueprint.post("/cases/<int:episode_id>/told")
+@requires(Permission.FOLLOW_UP)
+@blueprint.input(Told, arg_name="told")
+@blueprint.output({}, 204)
+@blueprint.doc(responses={409: "The result has changed again"})
+def tell(episode_id: int, told: Told) -> None:
+    """Record that the patient knows their changed result, which takes them off that list."""
+    with backend().database.write() as connection:
+        record_told(connection, caller(), episode_id, told)
 
 
 @blueprint.patch("/referrals/<int:referral_id>")

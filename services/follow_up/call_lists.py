@@ -1,31 +1,39 @@
-"""Whom to telephone: patients with an open referral, and those due to be screened again."""
+"""Whom to telephone: patients with a referral, those whose result has changed, and those due to be screened again."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, TypeAdapter
-from sqlalchemy import Connection, Select, exists, literal, tuple_
+from sqlalchemy import Connection, Row, Select, exists, literal, select, tuple_
 
+from retinaq.services.follow_up.papers import RESULT_CHANGED, earlier_advice
 from retinaq.services.http.fields import Day, Line, RowId
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import only_reads, withheld_from
 from retinaq.services.worklist.episodes import EPISODES, Scope
-from retinaq.services.worklist.referrals import IS_OPEN, Call, load_calls
+from retinaq.services.worklist.referrals import Call, load_calls
 from retinaq.shared.database.clinic import calls, referrals
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
+from retinaq.shared.domain import Tier
 from retinaq.shared.refusal import Refusal
-from retinaq.shared.triage.episode import load_rules
+from retinaq.shared.triage.decision import Advice
+from retinaq.shared.triage.episode import decision_of, load_rules
 from retinaq.shared.triage.programme import Rules
-from retinaq.shared.triage.reading import Action, Outcome
+from retinaq.shared.triage.reading import ATTENDED, LOST, Action, Outcome
+from retinaq.shared.triage.steps import Step
 
 RECALL_NOTICE = timedelta(days=30)
 _POSITION: TypeAdapter[tuple[date, int]] = TypeAdapter(tuple[Day, RowId])
+_IS_OPEN = referrals.c.outcome == Outcome.OPEN.value
 
 
 class CallQuery(Scope):
-    show: Literal["open", "overdue", "recall", "lost", "done"] = Field(
-        "open", description="`lost` is declined or unreachable, and `done` is seen or treated"
+    show: Literal["open", "overdue", "changed", "recall", "lost", "done"] = Field(
+        "open",
+        description="`changed` have an outdated slip or letter, `lost` declined or are unreachable, "
+        "and `done` were seen or treated",
     )
     cursor: Line | None = None
     limit: int = Field(100, ge=1, le=500)
@@ -40,10 +48,13 @@ class CallEntry(BaseModel):
     phone: str | None
     site: str
     started_on: date
+    tier: Tier
     reason: str
-    referral_id: int | None = None
-    action: Action = Action.RECALL
-    outcome: Outcome | None = None
+    advice: Advice = Field(description="What the patient's slip would say now")
+    earlier_advice: Advice | None = Field(description="What an outdated slip or letter told them")
+    referral_id: int | None
+    action: Action | None = Field(description="Null only on the `changed` list, while there is no result")
+    outcome: Outcome | None
     due_on: date
     overdue: bool
     calls: list[Call]
@@ -55,43 +66,73 @@ class CallList(BaseModel):
 
 
 def call_list(connection: Connection, caller: Caller, query: CallQuery) -> CallList:
-    """Whoever has been due for longest comes first."""
+    """Whoever has been due for longest comes first or, without a referral, whoever was screened first."""
     rules, today = load_rules(connection), now().date()
-    recall = query.show == "recall"
-    wanted = _due_for_recall(rules, today) if recall else _referred(query, today)
-    wanted = wanted.where(*query.conditions(caller))
+    if query.show in ("recall", "changed"):
+        wanted = _due_for_recall(rules, today) if query.show == "recall" else EPISODES.where(RESULT_CHANGED)
+        day, key = episodes.c["started_on", "id"]
+    else:
+        wanted = _referred(query, today)
+        day, key = referrals.c["due_on", "id"]
+    wanted = wanted.add_columns(day.label("position_day"), key.label("position_id")).where(*query.conditions(caller))
     if only_reads(caller):
         wanted = wanted.where(~withheld_from(caller))
-    order = episodes.c["started_on", "id"] if recall else referrals.c["due_on", "id"]
     if query.cursor:
-        wanted = wanted.where(tuple_(*order) > tuple_(*map(literal, _position(query.cursor))))
-    rows = connection.execute(wanted.order_by(*order).limit(query.limit + 1)).all()
+        wanted = wanted.where(tuple_(day, key) > tuple_(*map(literal, _position(query.cursor))))
+    rows = connection.execute(wanted.order_by(day, key).limit(query.limit + 1)).all()
     page = rows[: query.limit]
-    notes = load_calls(connection, calls.c.episode_id.in_([row.id for row in page]))
+    ids = [row.id for row in page]
+    notes, earlier = load_calls(connection, calls.c.episode_id.in_(ids)), earlier_advice(connection, ids)
+    unmet = _unmet_referrals(connection, caller, page) if query.show == "recall" else {}
     items = []
     for row in page:
-        due_on = rules.due_on(Action.RECALL, row.started_on) if recall else row.due_on
-        extras = {
-            "due_on": due_on,
-            "overdue": due_on < today and (recall or row.outcome == Outcome.OPEN),
-            "calls": [note for note in notes if note.episode_id == row.id],
-        }
+        extras = _decided(unmet.get(row.patient_id, row), rules, today)
+        if query.show == "recall":
+            extras["referral_id"] = None
+            if row.patient_id not in unmet:
+                due_on = rules.due_on(Action.RECALL, row.started_on)
+                extras |= {"action": Action.RECALL, "outcome": None, "due_on": due_on, "overdue": due_on < today}
+        extras |= {"earlier_advice": earlier.get(row.id), "calls": [n for n in notes if n.episode_id == row.id]}
         items.append(CallEntry.model_validate(row._asdict() | extras))
-    if len(rows) == len(page):
-        return CallList(items=items, next=None)
-    last = items[-1]
-    return CallList(items=items, next=f"{last.started_on if recall else last.due_on}_{last.referral_id or last.id}")
+    more = len(rows) > len(page)
+    return CallList(items=items, next=f"{page[-1].position_day}_{page[-1].position_id}" if more else None)
+
+
+def _decided(episode: Row[Any], rules: Rules, today: date) -> dict[str, Any]:
+    """A patient with no result yet is due now, for the photographs or the reading that would give one."""
+    decision = decision_of(episode)
+    due_on, referral = decision.due_on(rules) or today, decision.referral
+    return {
+        "tier": decision.tier,
+        "reason": episode.reason,
+        "advice": decision.advice,
+        "referral_id": referral and referral.id,
+        "action": decision.action or (referral and referral.action),
+        "outcome": referral and referral.outcome,
+        "due_on": due_on,
+        "overdue": due_on < today and (referral is None or referral.outcome is Outcome.OPEN),
+    }
+
+
+def _unmet_referrals(connection: Connection, caller: Caller, page: Sequence[Row[Any]]) -> dict[int, Row[Any]]:
+    """For each of these patients, the most urgent screening for which they have still to see an eye doctor."""
+    theirs = select(episodes).where(episodes.c.patient_id.in_([row.patient_id for row in page]))
+    if only_reads(caller):
+        theirs = theirs.where(~withheld_from(caller))
+    screenings = [(row, decision_of(row).steps) for row in connection.execute(theirs)]
+    mildest_first = (Step.DILATED_EXAM, Step.REFER, Step.REFER_NOW)
+    return {row.patient_id: row for step in mildest_first for row, steps in screenings if step in steps}
 
 
 def _referred(query: CallQuery, today: date) -> Select[*tuple[Any, ...]]:
     which = {
-        "open": IS_OPEN,
-        "overdue": IS_OPEN & (referrals.c.due_on < today),
-        "lost": referrals.c.outcome.in_([Outcome.DECLINED.value, Outcome.UNREACHABLE.value]),
-        "done": referrals.c.outcome.in_([Outcome.SEEN.value, Outcome.TREATED.value]),
+        "open": _IS_OPEN,
+        "overdue": _IS_OPEN & (referrals.c.due_on < today),
+        "lost": referrals.c.outcome.in_([outcome.value for outcome in LOST]),
+        "done": referrals.c.outcome.in_([outcome.value for outcome in ATTENDED]),
     }[query.show]
-    columns = (referrals.c.id.label("referral_id"), *referrals.c["action", "outcome", "due_on"])
-    return EPISODES.add_columns(*columns).join(referrals, referrals.c.episode_id == episodes.c.id).where(which)
+    current = (referrals.c.episode_id == episodes.c.id) & (referrals.c.id == episodes.c.referral_id)
+    return EPISODES.join(referrals, current).where(which)
 
 
 def _due_for_recall(rules: Rules, today: date) -> Select[*tuple[Any, ...]]:
@@ -104,7 +145,7 @@ def _due_for_recall(rules: Rules, today: date) -> Select[*tuple[Any, ...]]:
         episodes.c.started_on <= today + RECALL_NOTICE - rules.interval(Action.RECALL),
         episodes.c.patient_id.is_not(None),
         ~screened_since,
-        ~exists().where(referrals.c.episode_id == episodes.c.id, IS_OPEN),
+        ~exists().where(referrals.c.episode_id == episodes.c.id, _IS_OPEN),
     )
 
 

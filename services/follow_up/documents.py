@@ -1,24 +1,26 @@
 """The slip that a patient takes home from the camp, and the letter that goes to the eye doctor."""
 
+from collections.abc import Iterable
+from enum import Enum
 from string import Template
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection
+from sqlalchemy import Connection, Row
 
 from retinaq.services.follow_up.wording import DEFAULT_LANGUAGE, LANGUAGE, Wording, load_wording
 from retinaq.services.http.fields import Query
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import is_blind, only_reads
-from retinaq.services.worklist.episodes import find_episode
 from retinaq.services.worklist.explanation import snellen
 from retinaq.services.worklist.listing import first_pictures
 from retinaq.services.worklist.reports import Report, load_reports
-from retinaq.services.worklist.suggestion import SIDES, suspicion_beyond, worst_first
-from retinaq.shared.domain import Grade, Laterality, Picture, Tier
+from retinaq.shared.domain import Grade, Laterality, Picture
 from retinaq.shared.refusal import Conflict
-from retinaq.shared.triage.episode import history_of
+from retinaq.shared.triage.decision import Decision
+from retinaq.shared.triage.evidence import SIDES
 from retinaq.shared.triage.reading import Action
+from retinaq.shared.triage.steps import RETAKES
 
 Kind = Literal["slip", "letter"]
 
@@ -45,13 +47,14 @@ class Document(BaseModel):
     notes: list[tuple[str, str]]
     action: Action | None
     advice: str
+    steps: list[str] = Field(description="What is to be done beside the advice, such as a retake")
     reader: str
     caveat: str
 
 
-def compose(connection: Connection, caller: Caller, episode_id: int, kind: Kind, language: str) -> Document:
-    episode = find_episode(connection, caller, episode_id)
-    if only_reads(caller) and is_blind(connection, caller, episode_id):
+def compose(connection: Connection, caller: Caller, episode: Row[Any], kind: Kind, language: str) -> Document:
+    """Word the decision of a row of `EPISODES`."""
+    if only_reads(caller) and is_blind(connection, caller, episode.id):
         raise Conflict("This case waits for a blind second read, which you may give. Ask a coordinator to print it.")
     [report] = load_reports(connection, [episode])
     wording = load_wording(connection, language)
@@ -62,7 +65,7 @@ def compose(connection: Connection, caller: Caller, episode_id: int, kind: Kind,
         "label_born": episode.birth_date or episode.birth_year,
         "label_screened": f"{episode.started_on} · {episode.site}",
     }
-    advice = report.action or ("awaiting_reader" if episode.tier is Tier.AUDIT else "incomplete")
+    decision = report.decision
     return Document(
         language=language,
         right_to_left=wording.right_to_left,
@@ -75,9 +78,10 @@ def compose(connection: Connection, caller: Caller, episode_id: int, kind: Kind,
             DocumentEye(title=words[f"{side}_eye"], findings=_findings(report, side, words), picture=pictures.get(side))
             for side in SIDES
         ],
-        notes=[(words[label], text) for label, text in _notes(report).items() if text and kind == "letter"],
-        action=report.action,
-        advice=words[f"advice_{advice}"],
+        notes=[(words[label], text) for label, text in _notes(decision, words).items() if text and kind == "letter"],
+        action=decision.action,
+        advice=words[f"advice_{decision.advice}"],
+        steps=[words[f"step_{step}"] for step in decision.steps if step in RETAKES.values()],
         reader=words["read_by" if report.review else "automated"],
         caveat=words["caveat"],
     )
@@ -99,11 +103,11 @@ def _filled(wording: Wording, report: Report) -> dict[str, str]:
 
 
 def _findings(report: Report, side: Laterality, words: dict[str, str]) -> list[str]:
-    eye = report.eyes[side]
-    keys = [str(eye.gradability) if eye.grade is None else f"grade_{eye.grade:d}"]
-    referred_unread = not report.review and report.episode.tier in (Tier.URGENT, Tier.REFER)
-    if referred_unread and (suspicion := suspicion_beyond(eye, worst_first(report.photographs, side))):
-        keys = [f"suspected_{suspicion}", *([] if eye.grade is Grade.NO_DR else keys)]
+    result = report.decision.eyes[side]
+    eye = result.reading
+    keys = ["missing" if result.missing else str(eye.gradability) if eye.grade is None else f"grade_{eye.grade:d}"]
+    if result.suspected:
+        keys = [f"suspected_{result.suspected}", *([] if eye.grade is Grade.NO_DR else keys)]
     if eye.dme:
         keys.append(f"dme_{eye.dme:d}")
     if eye.treatment:
@@ -112,12 +116,12 @@ def _findings(report: Report, side: Laterality, words: dict[str, str]) -> list[s
     return [words[key] for key in keys] + ([] if acuity is None else [f"{words['label_acuity']} {snellen(acuity)}"])
 
 
-def _notes(report: Report) -> dict[str, str]:
-    if report.review:
-        others = [*report.review.other_findings, report.review.note]
-    else:
-        others = sorted({photograph.other_disease for photograph in report.photographs})
+def _notes(decision: Decision, words: dict[str, str]) -> dict[str, str]:
+    def worded(kind: str, codes: Iterable[Enum]) -> list[str]:
+        return [words[f"{kind}_{code.name.lower()}"] for code in codes]
+
+    others = [*worded("finding", decision.other_findings), *worded("suspected", decision.other_diseases)]
     return {
-        "label_history": "; ".join(history_of(report.episode).concerns),
-        "label_other_findings": "; ".join(filter(None, others)),
+        "label_history": "; ".join(worded("history", decision.concerns)),
+        "label_other_findings": "; ".join(dict.fromkeys([*others, *decision.notes])),
     }

@@ -60,6 +60,8 @@ class Wording(Body):
         "This screening is not complete, and disease is not ruled out. New photographs or an examination are needed."
     )
     advice_awaiting_reader: Phrase = "A clinician will check these photographs. Ask for the result if you hear nothing."
+    step_retake_right: Phrase = "Retake the right eye."
+    step_retake_left: Phrase = "Retake the left eye."
     read_by: Annotated[Phrase, AfterValidator(_check_names_reader)] = "Read by $reader."
     automated: Phrase = f"This result is {AUTOMATED}."
     caveat: Phrase = "This screening looks for diabetic retinopathy only. Other eye diseases are not ruled out."
@@ -81,9 +83,25 @@ class Wording(Body):
     suspected_severe: Phrase = "Severe disease is suspected"
     suspected_referable: Phrase = "Disease that needs an eye doctor is suspected"
     ungradable: Phrase = "Could not be graded"
+    missing: Phrase = "Not photographed"
     absent: Phrase = "Absent"
     treated_stable: Phrase = "Treated, and stable"
     treated_active: Phrase = "Treated, and still active"
+    # The letter's history and other findings, which are listed with semicolons.
+    history_sudden_loss: Phrase = "sudden loss of vision"
+    history_poor_left_acuity: Phrase = "left acuity worse than 6/12"
+    history_poor_right_acuity: Phrase = "right acuity worse than 6/12"
+    history_pregnant: Phrase = "pregnant"
+    history_treated_before: Phrase = "earlier laser or injections"
+    finding_cataract: Phrase = "cataract"
+    finding_glaucoma: Phrase = "suspected glaucoma"
+    finding_macular_degeneration: Phrase = "macular degeneration"
+    finding_vein_occlusion: Phrase = "vein occlusion"
+    finding_hypertensive_retinopathy: Phrase = "hypertensive retinopathy"
+    suspected_vein_occlusion: Phrase = "suspected vein occlusion"
+    suspected_macular_degeneration: Phrase = "suspected macular degeneration"
+    suspected_glaucoma: Phrase = "suspected glaucoma"
+    suspected_laser_scars: Phrase = "suspected laser scars"
 
 
 def languages(connection: Connection) -> list[str]:

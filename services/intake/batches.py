@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, func, insert, select, update
 
 from retinaq.services.http.roles import Caller, Permission
+from retinaq.services.intake.lowered import report_lowered
 from retinaq.services.intake.schemas import Batch, Batches, NewBatch, Page, Progress
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.columns import now
@@ -13,7 +14,8 @@ from retinaq.shared.database.register import sites
 from retinaq.shared.domain import OUTCOMES, Method, Stage, Status
 from retinaq.shared.jobs.backlog import regrade_batch
 from retinaq.shared.refusal import Forbidden, NotFound
-from retinaq.shared.register.corrections import change_pattern
+from retinaq.shared.register.corrections.mending import Mending
+from retinaq.shared.register.corrections.restating import change_pattern
 from retinaq.shared.register.enrolment import Register, add_site, find_site
 
 _BATCHES = select(batches, batches.c.keep_masks.label("masks"), sites.c.name.label("site")).join(sites)
@@ -109,7 +111,9 @@ def _to_resume(connection: Connection, new: NewBatch, site_id: int | None) -> Ro
 
 def _bring_up_to_date(connection: Connection, batch: Row[Any], new: NewBatch) -> None:
     if new.pattern and new.pattern != batch.pattern:
-        change_pattern(Register(connection, batch.site_id), batch.id, new.pattern)
+        mending = Mending(Register(connection, batch.site_id))
+        change_pattern(mending, batch.id, new.pattern)
+        report_lowered(connection, batch, mending.finish())
     if new.masks and not batch.keep_masks:
         connection.execute(update(batches).where(batches.c.id == batch.id).values(keep_masks=True))
         regrade_batch(connection, batch.id)

@@ -8,16 +8,17 @@ from retinaq.services.intake.schemas import Advice, Visit, VisitQuery, Visits
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import Tier
+from retinaq.shared.triage.decision import Decision
+from retinaq.shared.triage.episode import decision_of
+from retinaq.shared.triage.reasons import Code
 
 _PHOTOGRAPHED = jobs.join(episodes, episodes.c.id == jobs.c.episode_id).outerjoin(patients)
-# Triage's own words for why a patient is neither referred nor cleared, the first to act on first.
+# Why a patient is neither referred nor cleared, the first to act on first.
 _ADVICE = {
-    "pending": Advice.WAIT,
-    "poor photograph": Advice.RETAKE,
-    "file rejected": Advice.RETAKE,
-    "file failed": Advice.RETAKE,
-    "side ": Advice.CHECK_SIDE,
-    "eye missing": Advice.EYE_MISSING,
+    Advice.WAIT: {Code.PENDING},
+    Advice.RETAKE: {Code.POOR_PHOTOGRAPH, Code.NO_MACULA, Code.FILE_REJECTED, Code.FILE_FAILED},
+    Advice.CHECK_SIDE: {Code.SIDE_UNKNOWN, Code.SIDE_IN_CONFLICT, Code.ABSENT_BUT_PHOTOGRAPHED},
+    Advice.EYE_MISSING: {Code.EYE_MISSING, Code.NOT_PHOTOGRAPHED},
 }
 
 
@@ -26,7 +27,11 @@ def visits(connection: Connection, batch_id: int, query: VisitQuery) -> Visits:
     later = jobs.alias()
     superseded = exists().where(later.c.episode_id == jobs.c.episode_id, later.c.id > jobs.c.id)
     chosen = (
-        select(*jobs.c["id", "path", "episode_id"], *episodes.c["tier", "reason"], *patients.c["identifier", "name"])
+        select(
+            *jobs.c["id", "path", "episode_id"],
+            *episodes.c["tier", "reason", "decision"],
+            *patients.c["identifier", "name"],
+        )
         .select_from(_PHOTOGRAPHED)
         # The sum keeps the planner on the episode's few jobs, and off the batch's many.
         .where(jobs.c.batch_id == batch_id, ~superseded.where(later.c.batch_id + 0 == batch_id))
@@ -41,16 +46,22 @@ def visits(connection: Connection, batch_id: int, query: VisitQuery) -> Visits:
 
 
 def _visit(row: Row[Any]) -> Visit:
-    if row.tier is Tier.UNGRADABLE:
-        advice = next((advice for words, advice in _ADVICE.items() if words in row.reason), Advice.REFER)
-    else:
-        advice = Advice.REFER if row.tier in (Tier.URGENT, Tier.REFER) else Advice.DONE
+    decision = decision_of(row)
     return Visit(
         episode=row.episode_id,
         patient=row.identifier,
         name=row.name,
         file=row.path,
         tier=row.tier,
-        advice=advice,
+        advice=_advice(decision),
+        steps=list(decision.steps),
         reason=row.reason,
+        reasons=list(decision.reasons),
     )
+
+
+def _advice(decision: Decision) -> Advice:
+    if decision.tier is not Tier.UNGRADABLE:
+        return Advice.REFER if decision.tier in (Tier.URGENT, Tier.REFER) else Advice.DONE
+    codes = {reason.code for reason in decision.reasons}
+    return next((advice for advice, causes in _ADVICE.items() if codes & causes), Advice.REFER)

@@ -20,6 +20,7 @@ class Kind(StrEnum):
     SIDE_CONFLICT = "side_conflict"
     IMPOSSIBLE_DATE = "impossible_date"
     WAITING_CHANGE = "waiting_change"
+    LOWERED_TIER = "lowered_tier"
 
 
 class Problem(BaseModel, frozen=True):

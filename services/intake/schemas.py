@@ -14,6 +14,8 @@ from retinaq.shared.assessment import Assessment
 from retinaq.shared.domain import Laterality, Method, Stage, Status, Tier
 from retinaq.shared.register.details import Details, Line, composed
 from retinaq.shared.register.file_names import NamePattern
+from retinaq.shared.triage.reasons import Reason
+from retinaq.shared.triage.steps import Step
 
 MOST_ITEMS = 1000  # in one request
 FilePath = Annotated[str, AfterValidator(clean_path)]
@@ -188,8 +190,10 @@ class Visit(BaseModel):
     name: str | None
     file: str = Field(description="The latest photograph in this batch.")
     tier: Tier
-    advice: Advice
+    advice: Advice = Field(description="The first thing to do.")
+    steps: list[Step] = Field([], description="Every next step.")
     reason: str
+    reasons: list[Reason] = Field([], description="As codes, with those that do not set the tier.")
 
 
 class VisitQuery(Page):
@@ -214,10 +218,6 @@ class PatientCorrection(Body):
     patient: Line
 
 
-class Moved(BaseModel):
-    episode: int
-
-
 class Verdict(StrEnum):
     SAME = "same"
     SAME_WITH_NEW_PARTICULARS = "same-with-new-particulars"
@@ -229,3 +229,4 @@ class IdentityDecision(Body):
     patient: Annotated[Line | None, _MAY_BE_BLANK] = Field(
         None, description="The ID to give someone who is a different person."
     )
+    join: bool = Field(False, description="The different person is the one who already has that ID.")

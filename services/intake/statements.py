@@ -8,14 +8,16 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, exists, select, update
 
 from retinaq.services.intake import batch_warnings
+from retinaq.services.intake.lowered import report_lowered
 from retinaq.services.intake.problems import Kind, Problem
 from retinaq.services.intake.schemas import PatientRow
 from retinaq.shared.database import register as tables
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, patients
-from retinaq.shared.jobs.backlog import retriage_all
-from retinaq.shared.register import corrections, entries
+from retinaq.shared.register import entries
+from retinaq.shared.register.corrections.mending import Mending
+from retinaq.shared.register.corrections.restating import restate
 from retinaq.shared.register.details import HISTORY, PARTICULARS, Details, Identity, differences
 from retinaq.shared.register.enrolment import Register
 from retinaq.shared.register.entries import KEPT, Entry
@@ -71,12 +73,13 @@ class Statements:
 
     def __init__(self, register: Register, batch: Row[Any]) -> None:
         self._register, self._connection = register, register.connection
-        self._batch_id = batch.id
+        self._batch, self._batch_id = batch, batch.id
         self._pattern = NamePattern(batch.pattern)
-        self._changed: set[int] = set()
+        self._mending = Mending(register)
 
     def close(self) -> None:
-        retriage_all(self._connection, self._changed)
+        report_lowered(self._connection, self._batch, self._mending.finish())
+        self._mending = Mending(self._register)
 
     def await_photograph(self, identity: Identity, details: Details) -> Identity:
         """Let a new photograph meet the row that came before it. The row's date, if it has one, is the photograph's."""
@@ -108,7 +111,7 @@ class Statements:
                 batch_warnings.settle(self._connection, Kind.WAITING_CHANGE, before.id)
             said = self._take_along(before, after, said, own_entries[before.id])
             restated[before.id] = after, said
-        corrections.restate(self._register, {id_: after.identity.stated for id_, (after, _) in restated.items()})
+        restate(self._mending, {id_: after.identity.stated for id_, (after, _) in restated.items()})
         own_entries = self._entries_by_job(list(restated))
         for moved in self._photographs(jobs.c.id.in_(restated)):
             after, said = restated[moved.id]
@@ -116,6 +119,7 @@ class Statements:
                 self._keep(moved.id, moved.episode_id, after.given.patient, said, own_entries[moved.id])
             elif after.given.patient:
                 self._keep_overruled(after, said, own_entries[moved.id])
+        self.close()
 
     def of_patients(self, rows: Sequence[PatientRow]) -> None:
         """Take rows by their IDs. A patient who has no photograph gets an episode all the same."""
@@ -152,7 +156,7 @@ class Statements:
                 said = said.over(entry.details)
             if goes:
                 entries.remove(self._connection, entry)
-                self._changed.add(entry.episode_id)
+                self._mending.touch([entry.episode_id])
         return said
 
     def _keep(self, job_id: int, episode_id: int, patient: str | None, said: Details, own: Sequence[Entry]) -> None:
@@ -167,14 +171,14 @@ class Statements:
         elsewhere = ~exists().where(jobs.c.id == _ENTRIES.job_id, jobs.c.episode_id == episode_id)
         for stray in self._entries(_ENTRIES.episode_id == episode_id, elsewhere):
             entries.amend(self._connection, stray, Details(**said.said(*HISTORY, *stray.details.said("notes"))))
-        self._changed.add(episode_id)
+        self._mending.touch([episode_id])
 
     def _keep_overruled(self, photograph: _Photograph, said: Details, own: Sequence[Entry]) -> None:
         """A person gave the photograph to someone else. Its row still speaks of the patient whom it names."""
         patient = photograph.given.patient
         if entry := next((entry for entry in own if entry.identifier == patient), None):
             entries.amend(self._connection, entry, Details(**said.said(*KEPT)))
-            self._changed.add(entry.episode_id)
+            self._mending.touch([entry.episode_id])
         elif (concerns := entries.concerns(said)) or self._rows_of(patient):
             self._keep_row(Details(patient=patient).over(said).without("eye"))
             if concerns:
@@ -213,7 +217,7 @@ class Statements:
             joined = None if details.captured_on else photographed_in
             episode_id = joined or self._register.enrol(details, day, self._batch_id)
             entries.add(self._connection, episode_id, self._batch_id, None, details)
-        self._changed.add(episode_id)
+        self._mending.touch([episode_id])
 
     def _take_particulars(self, episode_id: int, before: Details, after: Details) -> None:
         if news := {name: value for name, value in after.said(*PARTICULARS).items() if value != getattr(before, name)}:

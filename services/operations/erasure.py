@@ -9,6 +9,7 @@ from retinaq.shared.database.access import audit_log
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.database.schema import all_tables
+from retinaq.shared.register.corrections.forgetting import forget_patient
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import Store, pictures_key, pieces_prefix
 
@@ -34,13 +35,21 @@ def erase_patient(backend: Backend, patient_id: int) -> int:
         photographs = connection.execute(select(jobs).where(theirs[jobs]).with_for_update()).all()
         for job in set(photographs) - set(earlier):
             _delete_objects(backend.store, job)
-        for table, rows in reversed(theirs.items()):
-            connection.execute(delete(table).where(rows))
-        erased = {"patient_id": patient_id, "jobs": sorted(job.id for job in photographs)}  # for backups
-        connection.execute(insert(audit_log).values(action=ERASURE, detail=erased))
+        erase_rows(connection, patient_id)
     backend.database.forget_old_pages()
     backend.store.empty_trash()
     return len(photographs)
+
+
+def erase_rows(connection: Connection, patient_id: int) -> None:
+    theirs = _rows_of(patient_id)
+    job_ids = connection.scalars(select(jobs.c.id).where(theirs[jobs])).all()
+    for record in connection.execute(select(patients).where(theirs[patients])).all():
+        forget_patient(connection, record)
+    for table, rows in reversed(theirs.items()):
+        connection.execute(delete(table).where(rows))
+    erased = {"patient_id": patient_id, "jobs": sorted(job_ids)}  # for backups
+    connection.execute(insert(audit_log).values(action=ERASURE, detail=erased))
 
 
 def _delete_objects(store: Store, job: Row[Any]) -> None:

@@ -16,7 +16,7 @@ from retinaq.services.http.context import backend
 from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.programme.dashboard import Dashboard, dashboard
 from retinaq.services.programme.exports.fhir import fhir_bundle
-from retinaq.services.programme.exports.table import screenings_csv
+from retinaq.services.programme.exports.table import note_headings, screenings_csv
 from retinaq.services.programme.exports.training import training_zip
 from retinaq.services.worklist.episodes import Scope
 from retinaq.services.worklist.reports import Report, stream_reports
@@ -111,7 +111,9 @@ def figures(scope: Scope) -> Dashboard:
 @blueprint.input(Scope, location="query", arg_name="scope")
 def export_table(scope: Scope) -> Response:
     """One row for each episode, safe to open in a spreadsheet."""
-    return _download(screenings_csv(_exported(scope)), "screenings.csv", "text/csv", scope)
+    with backend().database.read() as connection:
+        headings = note_headings(connection, scope.conditions(caller()))
+    return _download(screenings_csv(_exported(scope), headings), "screenings.csv", "text/csv", scope)
 
 
 @blueprint.get("/exports/training.zip")

@@ -6,7 +6,7 @@ from datetime import datetime
 
 import numpy as np
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.episodes import SITE_NAME, Scope
@@ -16,7 +16,7 @@ from retinaq.shared.database.clinic import referrals, reviews
 from retinaq.shared.database.register import episodes, sites
 from retinaq.shared.domain import Grade, Status, Tier
 from retinaq.shared.triage.episode import load_rules
-from retinaq.shared.triage.reading import Outcome, State
+from retinaq.shared.triage.reading import Outcome
 from retinaq.shared.triage.tiers import REVIEWED_RANK
 
 _Conditions = Sequence[ColumnElement[bool]]
@@ -63,15 +63,16 @@ class Dashboard(BaseModel):
     backlog: dict[Tier, Backlog]
     time_to_review: dict[Tier, TimeToReview]
     agreement: Agreement
-    referrals: dict[Outcome, int]
+    referrals: dict[Outcome, int] = Field(description="Each screening's referral, and all that were withdrawn")
 
 
 def dashboard(connection: Connection, caller: Caller, scope: Scope) -> Dashboard:
     within = scope.conditions(caller)
     by_grade = select(episodes.c.grade, func.count()).where(*within).group_by(episodes.c.grade)
     grades = Counter(dict(connection.execute(by_grade).all()))
-    by_outcome = select(referrals.c.outcome, func.count()).join(episodes).where(*within).group_by(referrals.c.outcome)
-    outcomes = Counter(dict(connection.execute(by_outcome).all()))
+    counted = (referrals.c.id == episodes.c.referral_id) | (referrals.c.outcome == Outcome.WITHDRAWN.value)
+    by_outcome = select(referrals.c.outcome, func.count()).join(episodes).where(*within, counted)
+    outcomes = Counter(dict(connection.execute(by_outcome.group_by(referrals.c.outcome)).all()))
     return Dashboard(
         screenings=grades.total(),
         grades=[grades[grade] for grade in Grade],
@@ -115,8 +116,10 @@ def _backlog(connection: Connection, within: _Conditions) -> dict[Tier, Backlog]
 
 def _time_to_review(connection: Connection, within: _Conditions) -> dict[Tier, TimeToReview]:
     first_reads = select(*reviews.c["tier", "waited_hours", "late"]).join(episodes)
+    earlier = reviews.alias("earlier")
+    read_before = exists().where(earlier.c.episode_id == reviews.c.episode_id, earlier.c.id < reviews.c.id)
     hours, late = defaultdict(list), Counter[Tier]()
-    for row in connection.execute(first_reads.where(*within, reviews.c.step == State.UNREAD.value)):
+    for row in connection.execute(first_reads.where(*within, ~read_before)):
         hours[row.tier].append(row.waited_hours)
         late[row.tier] += row.late
     return {

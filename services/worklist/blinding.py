@@ -11,6 +11,7 @@ from retinaq.shared.triage.reading import State
 def has_read(caller: Caller) -> ColumnElement[bool]:
     """Holds for episodes of which the caller gave one of the reads now under way."""
     return exists().where(
+        episodes.c.state.in_([State.SECOND_READ.value, State.ARBITRATION.value]),
         reviews.c.episode_id == episodes.c.id,
         reviews.c.read_round == episodes.c.read_round,
         reviews.c.user_id == caller.id,

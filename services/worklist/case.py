@@ -1,30 +1,36 @@
 """Everything that a reader needs to decide one episode."""
 
-from datetime import date
-from typing import Any, Literal
+from datetime import date, datetime
+from typing import Any
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, select
 
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import is_blind
-from retinaq.services.worklist.episodes import EPISODES, find_episode
+from retinaq.services.worklist.episodes import EPISODES, find_episode, photographs_by_episode
 from retinaq.services.worklist.explanation import doubt_in_words, evidence_in_words
 from retinaq.services.worklist.listing import Entry, entries, first_pictures
 from retinaq.services.worklist.pictures import picture_url
-from retinaq.services.worklist.referrals import Call, Referral, load_calls
-from retinaq.services.worklist.reports import Report, load_reports
-from retinaq.services.worklist.review import Review, version_of
-from retinaq.services.worklist.suggestion import SIDES, recommend, suspicion_beyond, worst_first
+from retinaq.services.worklist.referrals import Call, load_calls
+from retinaq.services.worklist.review import Review, load_reviews, version_of
 from retinaq.shared.assessment import Assessment
 from retinaq.shared.database.batches import jobs
-from retinaq.shared.database.clinic import calls
+from retinaq.shared.database.clinic import calls, reviews
+from retinaq.shared.database.corrections import corrections
 from retinaq.shared.database.register import episodes
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import Laterality, Picture, Status, Tier
-from retinaq.shared.triage.episode import history_of
-from retinaq.shared.triage.evidence import Concern, Photograph
-from retinaq.shared.triage.reading import Action, EyeReading
+from retinaq.shared.register.corrections.mending import Lowered
+from retinaq.shared.register.corrections.operations import Operation
+from retinaq.shared.triage.decision import decide
+from retinaq.shared.triage.episode import decision_of, load_facts, load_rules
+from retinaq.shared.triage.evidence import SIDES, Concern, Photograph, worst_first
+from retinaq.shared.triage.eyes import Suspicion, suggested_eyes, suspicion_beyond
+from retinaq.shared.triage.facts import Facts, Referral
+from retinaq.shared.triage.reading import Action, EyeReading, OtherFinding, State
+from retinaq.shared.triage.reviewing import Opinion, called_for, shown_findings
+from retinaq.shared.triage.words import reason_in_words
 
 _EARLIER_SHOWN = 20
 
@@ -52,7 +58,7 @@ class Eye(BaseModel):
     acuity: float | None = Field(description="Decimal Snellen")
     absent: bool
     suggested: EyeReading = Field(description="The model's findings, or the decision where one stands")
-    suspected: Literal["severe", "referable"] | None = Field(description="What the model fears beyond `suggested`")
+    suspected: Suspicion | None = Field(description="What the model fears beyond `suggested`")
     photographs: list[int] = Field(description="The worst first")
 
 
@@ -66,6 +72,17 @@ class Screening(BaseModel):
     thumbnails: dict[Laterality, str]
 
 
+class Correction(BaseModel):
+    id: int
+    created_at: datetime
+    operation: Operation
+    from_episode: int | None
+    to_episode: int | None
+    lowered: list[Lowered]
+    undone_at: datetime | None
+    undoable: bool = Field(description="It is refused all the same if the patients' records have changed since")
+
+
 class Case(Entry):
     version: str = Field(description="Send it back with a review")
     sex: str | None
@@ -73,6 +90,8 @@ class Case(Entry):
     age: int | None
     phone: str | None
     concerns: list[Concern]
+    notes: dict[str, str] = Field(description="The register's other columns, by heading")
+    other_findings: list[OtherFinding] = Field(description="What earlier readers noted, and your reading carries over")
     eyes: dict[Laterality, Eye]
     recommended: Action = Field(description="The referral that the suggested findings call for")
     photographs: list[CasePhotograph]
@@ -82,40 +101,45 @@ class Case(Entry):
     referrals: list[Referral]
     calls: list[Call]
     other_screenings: list[Screening]
+    corrections: list[Correction] = Field(description="Those that brought photographs here, or took them away")
 
 
 def load_case(connection: Connection, caller: Caller, episode_id: int) -> Case:
     episode = find_episode(connection, caller, episode_id)
-    report, *others = load_reports(connection, [episode, *_other_episodes(connection, episode)])
-    history, suggested = history_of(episode), report.suggested_eyes
+    facts = load_facts(connection, episode)
+    history, suggested = facts.history, suggested_eyes(facts)
     blind = is_blind(connection, caller, episode_id)
+    read = load_reviews(connection, reviews.c.episode_id == episode_id)
     eyes = {
         side: Eye(
             acuity=getattr(episode, f"acuity_{side}"),
             absent=side in history.absent,
             suggested=suggested[side],
-            suspected=suspicion_beyond(suggested[side], worst_first(report.photographs, side)),
-            photographs=[int(photograph.id) for photograph in worst_first(report.photographs, side)],
+            suspected=suspicion_beyond(suggested[side], worst_first(facts.photographs, side)),
+            photographs=[int(photograph.id) for photograph in worst_first(facts.photographs, side)],
         )
         for side in SIDES
     }
     return Case(
-        **dict(entries(connection, [episode], report.rules)[0]),
-        version=version_of(episode, report.photographs),
+        **dict(entries(connection, [episode], load_rules(connection))[0]),
+        version=version_of(episode, facts.photographs),
         sex=episode.sex,
         birth_date=episode.birth_date,
         age=age_of(episode),
         phone=episode.phone,
         concerns=list(history.concerns),
+        notes=episode.notes,
+        other_findings=list(shown_findings(facts)),
         eyes=eyes,
-        recommended=recommend(suggested, report.photographs, history),
-        photographs=_photographs(connection, report),
+        recommended=called_for(facts, Opinion(suggested, other_findings=shown_findings(facts))),
+        photographs=_photographs(connection, episode_id, facts),
         blind=blind,
         decision_id=episode.decision_id,
-        reviews=[review for review in report.reviews if not blind or review.read_round < episode.read_round],
-        referrals=[] if blind else list(report.referrals),
+        reviews=[review for review in read if not blind or review.read_round < episode.read_round],
+        referrals=[] if blind else list(facts.referrals),
         calls=[] if blind else load_calls(connection, calls.c.episode_id == episode_id),
-        other_screenings=[_screening(other) for other in others],
+        other_screenings=_other_screenings(connection, caller, episode),
+        corrections=_corrections(connection, episode_id),
     )
 
 
@@ -127,30 +151,48 @@ def age_of(episode: Row[Any]) -> int | None:
     return int(day.year - episode.birth_year) if episode.birth_year else None
 
 
-def _other_episodes(connection: Connection, episode: Row[Any]) -> list[Row[Any]]:
+def _corrections(connection: Connection, episode_id: int) -> list[Correction]:
+    shown = (column for column in corrections.c if column.name in Correction.model_fields)
+    own = (corrections.c.from_episode == episode_id) | (corrections.c.to_episode == episode_id)
+    made = select(*shown, corrections.c.before.is_not(None).label("undoable")).where(own).order_by(corrections.c.id)
+    return [Correction(**row._asdict()) for row in connection.execute(made)]
+
+
+def _other_screenings(connection: Connection, caller: Caller, episode: Row[Any]) -> list[Screening]:
     if episode.patient_id is None:
         return []
-    others = EPISODES.where(episodes.c.patient_id == episode.patient_id, episodes.c.id != episode.id)
-    return list(connection.execute(others.order_by(episodes.c.started_on.desc()).limit(_EARLIER_SHOWN)))
+    theirs = EPISODES.where(episodes.c.patient_id == episode.patient_id, episodes.c.id != episode.id)
+    others = connection.execute(theirs.order_by(episodes.c.started_on.desc()).limit(_EARLIER_SHOWN)).all()
+    photographs = photographs_by_episode(connection, (other.id for other in others))
+    return [_screening(connection, caller, other, photographs[other.id]) for other in others]
 
 
-def _screening(report: Report) -> Screening:
+def _screening(connection: Connection, caller: Caller, episode: Row[Any], photographs: list[Photograph]) -> Screening:
+    decision = decision_of(episode)
+    if decision.state is State.SECOND_READ and is_blind(connection, caller, episode.id):
+        decision = decide(load_facts(connection, episode).before_reads())
     return Screening(
-        **report.episode._asdict(),
-        reviewed=report.is_final,
-        referral=report.referral,
-        thumbnails=first_pictures(report.photographs, Picture.THUMBNAIL),
+        id=episode.id,
+        started_on=episode.started_on,
+        tier=decision.tier,
+        reason=reason_in_words(decision),
+        reviewed=episode.state == State.REVIEWED,
+        referral=decision.referral,
+        thumbnails=first_pictures(photographs, Picture.THUMBNAIL),
     )
 
 
-def _photographs(connection: Connection, report: Report) -> list[CasePhotograph]:
+def _photographs(connection: Connection, episode_id: int, facts: Facts) -> list[CasePhotograph]:
     files = select(
         *jobs.c["id", "batch_id", "path", "camera", "original_key"], *results.c["assessment", "pictures_key"]
     )
-    files = files.outerjoin(results, results.c.id == jobs.c.result_id).where(jobs.c.episode_id == report.episode.id)
+    files = files.outerjoin(results, results.c.id == jobs.c.result_id).where(jobs.c.episode_id == episode_id)
     rows = {str(row.id): row for row in connection.execute(files)}
-    new = report.decision.reading.seen.unread(report.photographs) if report.decision else []
-    return [_photograph(photograph, rows[photograph.id], is_new=photograph in new) for photograph in report.photographs]
+    last = facts.review(facts.decision_id)
+    new = {photograph.id for photograph in last.reading.seen.unread(facts.photographs)} if last else set()
+    return [
+        _photograph(photograph, rows[photograph.id], is_new=photograph.id in new) for photograph in facts.photographs
+    ]
 
 
 def _photograph(photograph: Photograph, row: Row[Any], *, is_new: bool) -> CasePhotograph:

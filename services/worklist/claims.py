@@ -17,7 +17,7 @@ from retinaq.shared.domain import Picture, Tier
 from retinaq.shared.refusal import Conflict
 from retinaq.shared.triage.episode import load_rules
 from retinaq.shared.triage.programme import Rules
-from retinaq.shared.triage.tiers import PENDING, RANKS, REVIEWED_RANK
+from retinaq.shared.triage.tiers import RANKS, REVIEWED_RANK
 
 
 class NextQuery(Filter):
@@ -68,7 +68,7 @@ def _waiting(connection: Connection, caller: Caller, query: NextQuery, rules: Ru
     return (
         select(episodes.c.id)
         .where(*query.matching(connection, caller, rules), _is_open_to(caller, rules))
-        .where(episodes.c.rank.in_([rank for rank in query.ranks if rank < last]), episodes.c.reason != PENDING)
+        .where(episodes.c.rank.in_([rank for rank in query.ranks if rank < last]), ~episodes.c.being_graded)
         .where(episodes.c.id.not_in([int(skipped) for skipped in query.skip.split(",") if skipped]))
         .order_by(*ORDER)
         .limit(1)

@@ -12,7 +12,8 @@ from retinaq.services.http.roles import Caller
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.refusal import NotFound
-from retinaq.shared.triage.episode import PHOTOGRAPHS, photograph_of
+from retinaq.shared.register.enrolment import Register
+from retinaq.shared.triage.episode import PHOTOGRAPHS, lock_patients, photograph_of
 from retinaq.shared.triage.evidence import Photograph
 
 SITE_NAME = func.coalesce(
@@ -66,6 +67,13 @@ def find_episode(connection: Connection, caller: Caller, episode_id: int) -> Row
     if episode is None or not caller.may_see(episode.site_id):
         raise NotFound("There is no such case.")
     return episode
+
+
+def lock_case(connection: Connection, caller: Caller, episode_id: int) -> Row[Any]:
+    """The episode, which no correction or result can change until the transaction ends."""
+    Register(connection, find_episode(connection, caller, episode_id).site_id)
+    lock_patients(connection, [find_episode(connection, caller, episode_id).patient_id], [episode_id])
+    return find_episode(connection, caller, episode_id)
 
 
 def filter_choices(connection: Connection, caller: Caller) -> dict[str, Sequence[Row[Any]]]:

@@ -1,20 +1,18 @@
 """An assessment in the words that a clinician would use."""
 
 from retinaq.shared.assessment import Assessment, Features, LesionLoad
-from retinaq.shared.domain import Grade
+from retinaq.shared.domain import DmeRisk, Grade
 from retinaq.shared.triage.evidence import GRADE_NAMES
 
 _CLOSE_CALL = 0.6
 
 
 def evidence_in_words(assessment: Assessment) -> list[str]:
-    found = _lesions(assessment.features) if assessment.features else []
+    found = _lesions(assessment.features, assessment.dme) if assessment.features else []
     if assessment.features and not found and assessment.grade is not None:
         found.append("no lesion marked")
     if assessment.grade is not None and not assessment.macula_visible:
         found.append("macula not in view")
-    if assessment.features and assessment.features.cup_to_disc is not None:
-        found.append(f"cup-to-disc ratio {assessment.features.cup_to_disc:.1f}")
     return [*found, assessment.other_disease] if assessment.other_disease else found
 
 
@@ -27,16 +25,20 @@ def doubt_in_words(assessment: Assessment) -> str:
     return f"Uncertain: could be {GRADE_NAMES[rival]}"
 
 
-def _lesions(features: Features) -> list[str]:
+def _lesions(features: Features, dme: DmeRisk | None) -> list[str]:
     kinds = {
         "haemorrhage": features.haemorrhages,
         "microaneurysm": features.microaneurysms,
-        "hard exudate": features.hard_exudates,
+        "bright spot" if dme is DmeRisk.NO_EXUDATES else "hard exudate": features.hard_exudates,
         "cotton-wool spot": features.soft_exudates,
     }
     found = [_load(name, load) for name, load in kinds.items() if load.count]
-    if features.hard_exudates.count and features.fovea_to_exudate is not None:
-        found.append(f"exudate {features.fovea_to_exudate:.1f} disc diameters from the fovea")
+    distance = features.fovea_to_exudate
+    if features.hard_exudates.count and distance is not None:
+        # The DME risk is not worked out from the marks, and a distance that would contradict it is not given.
+        measured = DmeRisk.WITHIN_ONE_DISC_DIAMETER if distance <= 1 else DmeRisk.BEYOND_ONE_DISC_DIAMETER
+        if dme in (measured, None):
+            found.append(f"exudate {distance:.1f} disc diameters from the fovea")
     return found
 
 

@@ -12,14 +12,13 @@ from retinaq.services.http.fields import Line, RowId
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.episodes import EPISODES, Scope, photographs_by_episode
 from retinaq.services.worklist.pictures import picture_url
-from retinaq.services.worklist.suggestion import SIDES, worst_first
 from retinaq.shared.database.access import users
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Picture, Status, Tier
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.triage.episode import load_rules
-from retinaq.shared.triage.evidence import Photograph
+from retinaq.shared.triage.evidence import SIDES, Photograph, worst_first
 from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.reading import State
 from retinaq.shared.triage.tiers import RANKS, REVIEWED_RANK

@@ -11,11 +11,11 @@ from retinaq.services.worklist.api import shown_case, shown_worklist
 from retinaq.services.worklist.episodes import filter_choices
 from retinaq.services.worklist.explanation import snellen
 from retinaq.services.worklist.listing import WorklistQuery, count_by_tier, unread_urgent
-from retinaq.services.worklist.review import ACTION_NAMES, OtherFinding
-from retinaq.services.worklist.suggestion import SIDES
 from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Layer
-from retinaq.shared.triage.evidence import GRADE_NAMES
+from retinaq.shared.triage.evidence import GRADE_NAMES, SIDES
+from retinaq.shared.triage.reading import OtherFinding
+from retinaq.shared.triage.words import ACTION_NAMES
 
 blueprint = APIBlueprint(
     "worklist",

@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, Boolean, Column, Date, Float, ForeignKey, Index, Integer, SmallInteger, String, Text
 
-from retinaq.shared.database.columns import UtcDateTime, now, table, word
+from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
 from retinaq.shared.domain import Tier
 
 # One row, with id 1, written when it is first needed.
@@ -18,7 +18,7 @@ wordings = table(
     Column("wording", JSON, nullable=False),
 )
 
-# A trigger refuses any change to a row: a reader who changes their mind adds another.
+# A trigger refuses any change to a row but to its episode: a reader who changes their mind adds another.
 reviews = table(
     "reviews",
     Column("episode_id", ForeignKey("episodes.id"), nullable=False, index=True),
@@ -29,6 +29,7 @@ reviews = table(
     Column("reading", Text, nullable=False),  # a `Reading` as JSON
     Column("other_findings", JSON, nullable=False, default=list),
     Column("note", Text, nullable=False, default=""),
+    Column("earlier_notes", JSON, nullable=False, default=list, server_default="[]"),  # carried over to the letter
     # Copies from the reading, and the model's view at that moment, for queries.
     Column("referable", Boolean, nullable=False),
     Column("left_grade", SmallInteger),
@@ -41,10 +42,17 @@ reviews = table(
     Column("late", Boolean, nullable=False),
 )
 
+# What the latest readings say of each photograph. It goes where the photograph goes, and is erased only with it.
+findings = table(
+    "findings",
+    Column("job_id", ForeignKey("jobs.id"), nullable=False, index=True),
+    Column("finding", JSON, nullable=False),  # a `Finding`
+)
+
 referrals = table(
     "referrals",
     Column("episode_id", ForeignKey("episodes.id"), nullable=False, index=True),
-    Column("review_id", ForeignKey("reviews.id"), nullable=False),
+    Column("review_id", Id, nullable=False),  # no foreign key: it may be erased with a photograph's former patient
     Column("created_at", UtcDateTime, nullable=False, default=now),
     Column("action", String(16), nullable=False),
     Column("due_on", Date, nullable=False),
@@ -60,4 +68,13 @@ calls = table(
     Column("user_id", ForeignKey("users.id"), nullable=False),
     Column("created_at", UtcDateTime, nullable=False, default=now),
     Column("note", Text, nullable=False),
+)
+
+# What the patient has been told: by a slip, a letter or a call about a changed result.
+papers = table(
+    "papers",
+    Column("episode_id", ForeignKey("episodes.id"), nullable=False, index=True),
+    Column("created_at", UtcDateTime, nullable=False, default=now),
+    Column("advice", String(16), nullable=False),
+    Column("findings_digest", String(16)),  # of a letter, by whose findings an eye doctor will go
 )

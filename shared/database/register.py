@@ -56,18 +56,24 @@ episodes = table(
     Column("notes", JSON, nullable=False, default=dict),  # the register's other columns, by heading
     Column("left_absent", Boolean, nullable=False, default=False),
     Column("right_absent", Boolean, nullable=False, default=False),
-    # What triage concludes.
+    # What triage concludes: a `Decision` as JSON, and copies of its parts for queries and lists.
+    Column("decision", Text),  # null only within the transaction that makes or migrates the episode
+    Column("advice", String(16)),
+    Column("findings_digest", String(16)),
+    Column("referral_id", Id),
+    Column("being_graded", Boolean, nullable=False, default=False),
+    Column("found_referable", Boolean, nullable=False, default=False),
     Column("tier", word(Tier), nullable=False, default=Tier.UNGRADABLE),
     Column("rank", SmallInteger, nullable=False, default=3),
     Column("severity", Float, nullable=False, default=0),
     Column("reason", Text, nullable=False, default="pending"),
     Column("grade", SmallInteger),
     Column("dme", SmallInteger),
+    Column("state", String(16), nullable=False, default="unread"),
     Column("waiting_since", UtcDateTime, nullable=False, default=now),
     # Where the reading stands.
-    Column("state", String(16), nullable=False, default="unread"),
     Column("read_round", Integer, nullable=False, default=1),
-    Column("decision_id", Integer),
+    Column("decision_id", Integer),  # the last review that decided it
     Column("claimed_by", Integer),
     Column("claimed_until", UtcDateTime),
 )

@@ -14,6 +14,7 @@ from sqlalchemy import Connection, MetaData
 from retinaq.shared.database.columns import metadata
 from retinaq.shared.database.engine import Database
 from retinaq.shared.errors import OperatorError
+from retinaq.shared.triage.episode import retriage_undecided
 
 _HERE = Path(__file__).parent
 _MIGRATION_LOCK = 0x7265_7469
@@ -27,7 +28,10 @@ def all_tables() -> MetaData:
 
 
 def migrate(database: Database) -> None:
-    """Bring the database to this version's schema, in one transaction. Several processes may try at once."""
+    """Bring the database to this version's schema, in one transaction. Several processes may try at once.
+
+    A migration that changes the rules of triage empties `episodes.decision`, and those episodes are triaged again here.
+    """
     with database.write() as connection:
         if not database.is_sqlite:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
@@ -35,6 +39,7 @@ def migrate(database: Database) -> None:
             command.upgrade(alembic_config(connection), "head")
         except CommandError as error:
             raise OperatorError(f"A newer retinaq has written this database; upgrade to open it. ({error})") from error
+        retriage_undecided(connection)
 
 
 def alembic_config(connection: Connection) -> Config:

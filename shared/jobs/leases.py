@@ -21,6 +21,7 @@ from retinaq.shared.database.results import SUMMARY_FIELDS, results
 from retinaq.shared.domain import Method, Stage, Status
 from retinaq.shared.jobs.backlog import EXPRESS_LANE, end_jobs, retriage_all
 from retinaq.shared.jobs.ticket import Ticket
+from retinaq.shared.register import strays
 
 KEPT_STOPPING = "this photograph kept stopping its worker"
 
@@ -128,7 +129,7 @@ def finish(connection: Connection, ticket: Ticket, assessment: Assessment, pictu
     }
     result_id = connection.scalar(_RECORD, result)
     connection.execute(_LINK, {"job": ticket.job_id, "held_attempt": ticket.attempt, "result_id": result_id})
-    retriage_all(connection, [job.episode_id])
+    retriage_all(connection, [strays.follow_result(connection, ticket.job_id, job.episode_id, assessment)])
     return True
 
 

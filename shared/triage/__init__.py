@@ -1,4 +1,4 @@
-"""Who is seen first. `tiers` holds the rules, and `retriage` applies them to a stored episode."""
+"""Every clinical rule. `decision.decide` turns an episode's facts into its decision, and `retriage` stores that."""
 
 from retinaq.shared.triage.episode import retriage
 

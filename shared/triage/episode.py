@@ -1,90 +1,159 @@
-"""Reads a stored episode's evidence, and writes its place in the worklist."""
+"""Reads a stored episode's facts, and writes its decision."""
 
+import hashlib
 import secrets
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, exists, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, or_, select, update
 
 from retinaq.shared.database.batches import jobs
-from retinaq.shared.database.clinic import programme, reviews
+from retinaq.shared.database.clinic import findings, programme, referrals, reviews
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import upsert
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Tier
+from retinaq.shared.triage.decision import Decision, decide, needs_reader
 from retinaq.shared.triage.evidence import History, Photograph
+from retinaq.shared.triage.facts import Facts, Referral
+from retinaq.shared.triage.findings import Finding, findings_of
 from retinaq.shared.triage.programme import Rules
-from retinaq.shared.triage.reading import Reading, State
-from retinaq.shared.triage.tiers import (
-    REVIEWED_RANK,
-    Placement,
-    place,
-    place_between_reads,
-    place_reopened,
-    place_reviewed,
-)
+from retinaq.shared.triage.reading import OtherFinding, Reading, Review, State
+from retinaq.shared.triage.words import reason_in_words
 
-_FINDINGS = ("eye_confident", "macula_visible", "severity", "flagged", "referable", "other_disease", "method")
+_OF_RESULT = ("eye_confident", "macula_visible", "severity", "flagged", "referable", "other_disease", "method")
 
 PHOTOGRAPHS = (
     select(
         *jobs.c["id", "episode_id", "status", "reason", "eye"],
         results.c.status.label("result_status"),
         results.c.eye.label("detected_eye"),
-        *results.c["grade", "dme", *_FINDINGS],
+        *results.c["grade", "dme", *_OF_RESULT],
     )
     .outerjoin(results, results.c.id == jobs.c.result_id)
     .order_by(jobs.c.id)
 )
 """Rows for `photograph_of`."""
 
+DERIVED = (
+    *("decision", "tier", "rank", "severity", "reason", "grade", "dme", "state", "advice", "findings_digest"),
+    *("referral_id", "being_graded", "found_referable"),
+)
+"""The columns of `episodes` that `retriage` fills from the facts, and nothing else writes."""
+
 # These run for every result, so they are built once.
 _LOCK = select(episodes).where(episodes.c.id == bindparam("episode")).with_for_update(key_share=True)
 _OWN_PHOTOGRAPHS = PHOTOGRAPHS.where(jobs.c.episode_id == bindparam("episode"))
+_FINDINGS = select(*findings.c["job_id", "finding"]).join(jobs).order_by(findings.c.id)
+_OWN_FINDINGS = _FINDINGS.where(jobs.c.episode_id == bindparam("episode"))
+_OWN_REVIEWS = select(reviews).where(reviews.c.episode_id == bindparam("episode")).order_by(reviews.c.id)
+_OWN_REFERRALS = select(referrals).where(referrals.c.episode_id == bindparam("episode")).order_by(referrals.c.id)
+_WAS_READ = select(or_(_OWN_FINDINGS.exists(), _OWN_REVIEWS.exists(), _OWN_REFERRALS.exists()))
 _known = patients.alias("known")
 _NAMESAKES = (  # until a person decides, a misspelt name under a known ID may be the known patient
-    select(patients.c.id)
-    .join(_known, (_known.c.site_id == patients.c.site_id) & (_known.c.identifier == patients.c.identifier))
-    .where(_known.c.id == bindparam("patient"))
+    select(patients.c.id).join(
+        _known, (_known.c.site_id == patients.c.site_id) & (_known.c.identifier == patients.c.identifier)
+    )
 )
-_AUDIT = select(
-    *programme.c["rules", "audit_key"],
-    exists()
-    .where(episodes.c.patient_id.in_(_NAMESAKES), reviews.c.episode_id == episodes.c.id, reviews.c.referable)
-    .label("referable_before"),
+_REFERABLE_BEFORE = exists().where(
+    episodes.c.patient_id.in_(_NAMESAKES.where(_known.c.id == bindparam("patient"))),
+    episodes.c.id != bindparam("episode"),
+    episodes.c.started_on <= bindparam("day"),
+    episodes.c.found_referable,
 )
-_READINGS = select(reviews.c.reading)
+_AUDIT = select(*programme.c["rules", "audit_key"], _REFERABLE_BEFORE.label("referable_before"))
 _UPDATE = update(episodes).where(episodes.c.id == bindparam("episode"))
 
 
 def retriage(connection: Connection, episode_id: int) -> None:
-    """Set an episode's tier, under its lock. Call it in every transaction that can change the tier."""
+    """Decide an episode again, under its lock. Call it in every transaction that changes one of its facts."""
     episode = lock_episode(connection, episode_id)
     if episode is None:
         return
-    placement, state = _place(connection, episode)
-    values = {
-        "tier": placement.tier,
-        "rank": placement.rank + (REVIEWED_RANK if state is State.REVIEWED else 0),
-        "reason": placement.reason,
-        "severity": placement.severity,
-        "grade": placement.grade,
-        "dme": placement.dme,
-        "state": state.value,
-    }
+    facts = load_facts(connection, episode)
+    decision = decide(facts)
+    if decision.tier is Tier.CLEAR and not facts.final:
+        decision = decide(_with_grounds_for_audit(connection, episode, facts))
+    values = _columns(decision)
     if all(getattr(episode, name) == value for name, value in values.items()):
         return
-    if _needs_reader(state, placement.tier) and not _needs_reader(State(episode.state), episode.tier):
+    if needs_reader(decision.state, decision.tier) and not _is_waiting(episode):
         values["waiting_since"] = now()
     connection.execute(_UPDATE, {"episode": episode_id, **values})
+
+
+def lock_patients(connection: Connection, patient_ids: Iterable[int | None], also: Iterable[int | None]) -> list[int]:
+    """Lock every episode under these patients' IDs, and `also` some others. Returns them, the earliest first.
+
+    That is the order in which to triage them: a clinician's finding keeps later screenings from being cleared.
+    """
+    theirs = episodes.c.patient_id.in_(_NAMESAKES.where(_known.c.id.in_(set(filter(None, patient_ids)))))
+    ids = {*connection.scalars(select(episodes.c.id).where(theirs)), *filter(None, also)}
+    locking = select(*episodes.c["started_on", "id"]).where(episodes.c.id.in_(ids)).order_by(episodes.c.id)
+    return [row.id for row in sorted(connection.execute(locking.with_for_update(key_share=True)))]
+
+
+def retriage_patients(connection: Connection, patient_ids: Iterable[int | None], also: Iterable[int | None]) -> None:
+    """Decide again every episode that a reading or a correction can bear on."""
+    related = lock_patients(connection, patient_ids, also)
+    # Two records under one ID can be screened on the same day, and then each bears on the other.
+    for episode_id in (*related, *related[:-1]):
+        retriage(connection, episode_id)
+
+
+def retriage_undecided(connection: Connection) -> None:
+    """Decide the episodes whose decision a migration has emptied."""
+    undecided = (
+        select(episodes.c.id).where(episodes.c.decision.is_(None)).order_by(episodes.c.started_on, episodes.c.id)
+    )
+    for episode_id in connection.scalars(undecided).all():
+        retriage(connection, episode_id)
 
 
 def lock_episode(connection: Connection, episode_id: int) -> Row[Any] | None:
     return connection.execute(_LOCK, {"episode": episode_id}).first()
 
 
-def photographs_of(connection: Connection, episode_id: int) -> list[Photograph]:
-    return [photograph_of(row) for row in connection.execute(_OWN_PHOTOGRAPHS, {"episode": episode_id})]
+def decision_of(episode: Row[Any]) -> Decision:
+    return Decision.model_validate_json(episode.decision)
+
+
+def load_facts(connection: Connection, episode: Row[Any]) -> Facts:
+    """All but the grounds for audit, which matter only to a patient who would be cleared."""
+    own = {"episode": episode.id}
+    facts = Facts(
+        photographs=[photograph_of(row) for row in connection.execute(_OWN_PHOTOGRAPHS, own)],
+        screened_on=episode.started_on,
+        waiting_from=(episode.waiting_since if _is_waiting(episode) else now()).date(),
+        history=history_of(episode),
+        decision_id=episode.decision_id,
+        read_round=episode.read_round,
+    )
+    if not connection.scalar(_WAS_READ, own):
+        return facts
+    return replace(
+        facts,
+        findings=[_finding_of(row) for row in connection.execute(_OWN_FINDINGS, own)],
+        reviews=[review_of(row) for row in connection.execute(_OWN_REVIEWS, own)],
+        referrals=[Referral(**row._asdict()) for row in connection.execute(_OWN_REFERRALS, own)],
+    )
+
+
+def load_findings(connection: Connection, which: ColumnElement[bool]) -> list[Finding]:
+    """Those on the jobs that match."""
+    return [_finding_of(row) for row in connection.execute(_FINDINGS.where(which))]
+
+
+def save_findings(connection: Connection, facts: Facts, review: Review, *, decides: bool, acted_on: bool) -> None:
+    """A decision replaces the findings on its episode's photographs. A read that awaits another only adds to them."""
+    if decides:
+        answered = [int(p.id) for p in facts.photographs if not p.pending]
+        connection.execute(delete(findings).where(findings.c.job_id.in_(answered)))
+    for finding in findings_of(review, facts.photographs, acted_on=acted_on):
+        stored = finding.model_dump(mode="json", exclude={"photograph"}, exclude_defaults=True)
+        connection.execute(insert(findings), {"job_id": int(finding.photograph), "finding": stored})
 
 
 def photograph_of(row: Row[*tuple[Any, ...]]) -> Photograph:
@@ -99,7 +168,19 @@ def photograph_of(row: Row[*tuple[Any, ...]]) -> Photograph:
         detected_eye=row.detected_eye,
         grade=None if row.grade is None else Grade(row.grade),
         dme=None if row.dme is None else DmeRisk(row.dme),
-        **{name: getattr(row, name) for name in _FINDINGS},
+        **{name: getattr(row, name) for name in _OF_RESULT},
+    )
+
+
+def review_of(row: Row[Any]) -> Review:
+    return Review(
+        id=row.id,
+        read_round=row.read_round,
+        read_on=row.created_at.date(),
+        reading=Reading.model_validate_json(row.reading),
+        other_findings=tuple(map(OtherFinding, row.other_findings)),
+        note=row.note,
+        earlier_notes=tuple(row.earlier_notes),
     )
 
 
@@ -135,35 +216,33 @@ def _start_programme(connection: Connection) -> None:
     connection.execute(first.on_conflict_do_nothing())
 
 
-def _needs_reader(state: State, tier: Tier) -> bool:
-    return state is not State.REVIEWED and tier is not Tier.CLEAR
+def _finding_of(row: Row[Any]) -> Finding:
+    return Finding(photograph=str(row.job_id), **row.finding)
 
 
-def _place(connection: Connection, episode: Row[Any]) -> tuple[Placement, State]:
-    photographs, history = photographs_of(connection, episode.id), history_of(episode)
-    state = State.UNREAD
-    if episode.decision_id is None:
-        placement = place(photographs, history)
-        if placement.tier is Tier.CLEAR:
-            placement = place(photographs, history, **_grounds_for_audit(connection, episode))
-    else:
-        stored = connection.execute(_READINGS.where(reviews.c.id == episode.decision_id)).scalar_one()
-        decision = Reading.model_validate_json(stored)
-        reopened = place_reopened(decision, photographs, history)
-        placement = reopened or place_reviewed(decision, photographs)
-        state = State.UNREAD if reopened else State.REVIEWED
-    if not State(episode.state).between_reads:
-        return placement, state
-    so_far = connection.scalars(
-        _READINGS.where(reviews.c.episode_id == episode.id, reviews.c.read_round == episode.read_round)
-    )
-    return place_between_reads(placement, [Reading.model_validate_json(text) for text in so_far]), State(episode.state)
+def _is_waiting(episode: Row[Any]) -> bool:
+    return needs_reader(State(episode.state), episode.tier)
 
 
-def _grounds_for_audit(connection: Connection, episode: Row[Any]) -> dict[str, bool]:
-    row = connection.execute(_AUDIT, {"patient": episode.patient_id}).first()
+def _with_grounds_for_audit(connection: Connection, episode: Row[Any], facts: Facts) -> Facts:
+    own = {"patient": episode.patient_id, "episode": episode.id, "day": episode.started_on}
+    row = connection.execute(_AUDIT, own).first()
     if row is None:
         _start_programme(connection)
-        return _grounds_for_audit(connection, episode)
+        return _with_grounds_for_audit(connection, episode, facts)
     drawn = Rules.model_validate(row.rules).draws_for_audit(row.audit_key, episode.id)
-    return {"referable_before": row.referable_before, "drawn_for_audit": drawn}
+    return replace(facts, referable_before=row.referable_before, drawn_for_audit=drawn)
+
+
+def _columns(decision: Decision) -> dict[str, object]:
+    """The decision, and the copies of its parts by which episodes are sorted and chosen."""
+    found = decision.model_dump_json(include={"eyes", "other_findings"}, exclude_defaults=True)
+    worded = {
+        "decision": decision.model_dump_json(exclude_defaults=True),
+        "reason": reason_in_words(decision),
+        "state": decision.state.value,
+        "advice": decision.advice.value,
+        "findings_digest": hashlib.sha256(found.encode()).hexdigest()[:16],
+        "referral_id": decision.referral and decision.referral.id,
+    }
+    return {name: worded[name] if name in worded else getattr(decision, name) for name in DERIVED}

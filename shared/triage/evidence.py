@@ -1,12 +1,15 @@
-"""What is known about one episode: its photographs, the patient's history and what readers decided."""
+"""What is known about one episode: its photographs with the model's results, and the patient's history."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from retinaq.shared.domain import OUTCOMES, DmeRisk, Grade, Laterality, Method, Status
+from retinaq.shared.domain import OUTCOMES, DmeRisk, Grade, Laterality, Method, OtherDisease, Status
 
 POOREST_ACCEPTED_ACUITY = 6 / 12
+
+SIDES = (Laterality.RIGHT, Laterality.LEFT)
+"""As a clinician faces the patient."""
 
 GRADE_NAMES = {
     Grade.NO_DR: "no DR",
@@ -42,12 +45,25 @@ class Photograph:
         return self.stated_eye or (self.detected_eye if self.eye_confident else None)
 
     @property
+    def shown_side(self) -> Laterality | None:
+        """Which eye to show it under. Here a doubtful detection is better than none."""
+        return self.eye or self.detected_eye
+
+    @property
     def side_in_conflict(self) -> bool:
         return self.eye_confident and self.detected_eye not in (None, self.eye)
 
     @property
     def pending(self) -> bool:
         return self.status not in OUTCOMES
+
+    @property
+    def can_be_read(self) -> bool:
+        return not self.pending and self.status is not Status.REJECTED
+
+    @property
+    def other_diseases(self) -> list[OtherDisease]:
+        return [disease for disease in OtherDisease if disease in self.other_disease]
 
     @property
     def shows_whole_eye(self) -> bool:
@@ -76,6 +92,12 @@ def worst_findings(photographs: Iterable[Photograph]) -> EyeFindings:
         flagged=any(p.flagged for p in taken),
         referable=any(p.referable for p in taken),
     )
+
+
+def worst_first(photographs: Iterable[Photograph], side: Laterality) -> list[Photograph]:
+    """What to show for one eye. A photograph of no known side is shown for both."""
+    own = [p for p in photographs if p.shown_side in (side, None) and p.can_be_read]
+    return sorted(own, key=lambda p: (p.flagged, p.referable, p.shows_whole_eye, p.severity or 0), reverse=True)
 
 
 class Concern(StrEnum):

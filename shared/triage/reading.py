@@ -1,6 +1,8 @@
-"""A clinician's reading of an episode, and the referral that follows from findings."""
+"""A clinician's reading of an episode."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date
 from enum import StrEnum
 from typing import Self
 
@@ -35,9 +37,22 @@ class Action(StrEnum):
         order = list(Action)
         return order.index(self) > order.index(other)
 
+    @property
+    def refers(self) -> bool:
+        """Whether it is for something found. A dilated examination is for what could not be seen."""
+        return self in (Action.IMMEDIATE, Action.ROUTINE)
+
+
+def most_pressing(*actions: Action) -> Action:
+    return min(actions, key=list(Action).index, default=Action.RECALL)
+
+
+def mildest(*actions: Action) -> Action:
+    return max(actions, key=list(Action).index)
+
 
 class Outcome(StrEnum):
-    """How a referral ended. It is withdrawn when a later reading finds no need for it."""
+    """How a referral ended. It is withdrawn when a reading or a correction leaves no need for it."""
 
     OPEN = "open"
     TREATED = "treated"
@@ -45,6 +60,27 @@ class Outcome(StrEnum):
     DECLINED = "declined"
     UNREACHABLE = "unreachable"
     WITHDRAWN = "withdrawn"
+
+
+ATTENDED = (Outcome.SEEN, Outcome.TREATED)
+LOST = (Outcome.DECLINED, Outcome.UNREACHABLE)
+
+
+class OtherFinding(StrEnum):
+    CATARACT = "cataract"
+    GLAUCOMA = "suspected glaucoma"
+    MACULAR_DEGENERATION = "macular degeneration"
+    VEIN_OCCLUSION = "vein occlusion"
+    HYPERTENSIVE_RETINOPATHY = "hypertensive retinopathy"
+
+    @property
+    def action(self) -> Action:
+        """The referral that it calls for by itself."""
+        return {
+            OtherFinding.VEIN_OCCLUSION: Action.IMMEDIATE,
+            OtherFinding.GLAUCOMA: Action.ROUTINE,
+            OtherFinding.MACULAR_DEGENERATION: Action.ROUTINE,
+        }.get(self, Action.RECALL)
 
 
 class Gradability(StrEnum):
@@ -60,11 +96,11 @@ class Treatment(StrEnum):
     ACTIVE = "active"
 
 
-class _Frozen(BaseModel):
+class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class EyeReading(_Frozen):
+class EyeReading(Frozen):
     """One eye as a clinician found it. An empty `dme` means that the macula could not be judged."""
 
     gradability: Gradability = Gradability.GRADABLE
@@ -94,21 +130,28 @@ class EyeReading(_Frozen):
     def referable(self) -> bool:
         return bool((self.grade or 0) >= Grade.MODERATE_NPDR or self.dme or self.treatment)
 
-
-def recommended_action(eyes: Sequence[EyeReading], concerns: Sequence[Concern] = ()) -> Action:
-    """The referral that the findings call for."""
-    oedema = any(eye.dme is DmeRisk.WITHIN_ONE_DISC_DIAMETER for eye in eyes)
-    if oedema or Concern.SUDDEN_LOSS in concerns or any(eye.threatens_sight for eye in eyes):
-        return Action.IMMEDIATE
-    if concerns or any(eye.referable for eye in eyes):
-        return Action.ROUTINE
-    present = [eye for eye in eyes if eye.gradability is not Gradability.ABSENT]
-    if not present or any(eye.dme is None for eye in present):
-        return Action.DILATED_EXAM
-    return Action.RECALL
+    def is_worse_than(self, other: "EyeReading") -> bool:
+        """Whether it has more of anything that needs an eye doctor."""
+        return self.referable and (
+            (self.grade or 0) > (other.grade or 0)
+            or (self.dme or 0) > (other.dme or 0)
+            or (self.threatens_sight and not other.threatens_sight)
+        )
 
 
-class Seen(_Frozen):
+def tier_of(
+    action: Action, eyes: Iterable[EyeReading], others: Collection[OtherFinding], concerns: Collection[Concern] = ()
+) -> Tier:
+    """A referral's tier. One that is made at once only for macular oedema heads `refer`, and is not `urgent`."""
+    if action is not Action.IMMEDIATE:
+        return {Action.ROUTINE: Tier.REFER, Action.DILATED_EXAM: Tier.UNGRADABLE}.get(action, Tier.CLEAR)
+    read = list(eyes)
+    oedema = any(eye.dme is DmeRisk.WITHIN_ONE_DISC_DIAMETER for eye in read)
+    more = Concern.SUDDEN_LOSS in concerns or OtherFinding.VEIN_OCCLUSION in others
+    return Tier.REFER if oedema and not (more or any(eye.threatens_sight for eye in read)) else Tier.URGENT
+
+
+class Seen(Frozen):
     """What was in front of the reader, so that anything that comes later reopens the episode."""
 
     sides: dict[str, Laterality | None]
@@ -117,9 +160,7 @@ class Seen(_Frozen):
 
     @classmethod
     def of(cls, photographs: Sequence[Photograph], history: History) -> Self:
-        shown = sorted(
-            (p for p in photographs if not p.pending and p.status is not Status.REJECTED), key=lambda p: p.id
-        )
+        shown = sorted((p for p in photographs if p.can_be_read), key=lambda p: p.id)
         return cls(
             sides={p.id: p.stated_eye for p in shown},
             failed=tuple(p.id for p in shown if p.status is Status.FAILED),
@@ -141,7 +182,7 @@ class Seen(_Frozen):
         ]
 
 
-class Reading(_Frozen):
+class Reading(Frozen):
     """One clinician's findings and choice of referral."""
 
     left: EyeReading
@@ -166,16 +207,38 @@ class Reading(_Frozen):
 
     @property
     def referable(self) -> bool:
-        return self.action in (Action.IMMEDIATE, Action.ROUTINE) or self.left.referable or self.right.referable
+        return self.action.refers or self.left.referable or self.right.referable
+
+    def has_worse_eye_than(self, other: "Reading") -> bool:
+        """The same findings with left and right exchanged are no worse."""
+        pairings = ((other.left, other.right), (other.right, other.left))
+        return all(self.left.is_worse_than(left) or self.right.is_worse_than(right) for left, right in pairings)
+
+
+@dataclass(frozen=True)
+class Review:
+    """A reading as it was saved. Its other findings and `earlier_notes` include those that it carried over."""
+
+    id: int
+    read_round: int
+    read_on: date
+    reading: Reading
+    other_findings: tuple[OtherFinding, ...] = ()
+    note: str = ""
+    earlier_notes: tuple[str, ...] = ()
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, (*self.earlier_notes, self.note))))
 
     @property
     def tier(self) -> Tier:
-        if self.action is Action.IMMEDIATE:
-            only_oedema = self.dme is DmeRisk.WITHIN_ONE_DISC_DIAMETER and not (
-                self.left.threatens_sight or self.right.threatens_sight or Concern.SUDDEN_LOSS in self.seen.concerns
-            )
-            return Tier.REFER if only_oedema else Tier.URGENT
-        return {Action.ROUTINE: Tier.REFER, Action.DILATED_EXAM: Tier.UNGRADABLE}.get(self.action, Tier.CLEAR)
+        reading = self.reading
+        return tier_of(reading.action, reading.eyes.values(), self.other_findings, reading.seen.concerns)
 
-    def agrees_with(self, other: "Reading") -> bool:
-        return (self.left, self.right, self.action) == (other.left, other.right, other.action)
+    def is_worse_than(self, other: "Review") -> bool:
+        return (
+            self.reading.has_worse_eye_than(other.reading)
+            or any(found.action.refers for found in self.other_findings if found not in other.other_findings)
+            or any(concern not in other.reading.seen.concerns for concern in self.reading.seen.concerns)
+        )

@@ -21,6 +21,8 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.database.results import SUMMARY_FIELDS, results
 from retinaq.shared.domain import Laterality, Stage, Status, Tier
+from retinaq.shared.triage.decision import decide
+from retinaq.shared.triage.facts import Facts
 from retinaq.shared.triage.tiers import RANKS
 from tests.benchmarks.empty_backend import empty_backend
 from tests.support.clinics import graded
@@ -30,6 +32,7 @@ CAMP = 500
 SHARES = {Tier.URGENT: 3, Tier.REFER: 10, Tier.UNGRADABLE: 7, Tier.AUDIT: 8, Tier.CLEAR: 72}
 FINDING = graded(3, dme=2)
 RESULT = {name: getattr(FINDING, name) for name in SUMMARY_FIELDS} | {"assessment": FINDING.model_dump_json()}
+DECISION = decide(Facts([], now().date(), now().date())).model_dump_json(exclude_defaults=True)
 
 
 def store_camp(backend, number, site, chance):
@@ -44,6 +47,7 @@ def store_camp(backend, number, site, chance):
         episodes: [
             {"id": n, "site_id": site, "patient_id": n, "started_on": day.date(), "waiting_since": day}
             | {"tier": tier, "rank": RANKS[tier][-1], "severity": chance.random(), "reason": "stored"}
+            | {"decision": DECISION, "advice": "incomplete"}
             for n, tier in zip(people, tiers, strict=True)
         ],
         jobs: [

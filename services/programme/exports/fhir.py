@@ -7,11 +7,12 @@ from typing import Any
 
 from retinaq.services.follow_up.wording import Wording
 from retinaq.services.worklist.reports import AUTOMATED, Report
-from retinaq.services.worklist.review import ACTION_NAMES
 from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Grade, Laterality
+from retinaq.shared.triage.decision import Advice, EyeResult
 from retinaq.shared.triage.evidence import GRADE_NAMES
-from retinaq.shared.triage.reading import EyeReading, Gradability
+from retinaq.shared.triage.reading import Gradability, State
+from retinaq.shared.triage.words import ACTION_NAMES
 
 Json = dict[str, Any]
 
@@ -24,6 +25,10 @@ _GRADES = {
     Grade.MODERATE_NPDR: {_LOINC: "LA18645-4", _SNOMED: "312904009"},
     Grade.SEVERE_NPDR: {_LOINC: "LA18646-2", _SNOMED: "312905005"},
     Grade.PDR: {_LOINC: "LA18648-8", _SNOMED: "59276001"},
+}
+_WITHOUT_ACTION = {
+    Advice.INCOMPLETE: "not cleared",
+    Advice.AWAITING_READER: "no referable retinopathy found; a clinician will check",
 }
 _CAVEAT = Wording().caveat
 
@@ -47,7 +52,7 @@ def fhir_bundle(reports: Iterable[Report], namespace: uuid.UUID) -> Iterator[str
 
 def _resources(report: Report, namespace: uuid.UUID) -> list[Json]:
     """The patient, then the eyes, then the report."""
-    episode, review = report.episode, report.review
+    episode, decision, review = report.episode, report.decision, report.review
 
     def resource(kind: str, key: object, **fields: object) -> Json:
         stated = {name: value for name, value in fields.items() if value}
@@ -65,11 +70,11 @@ def _resources(report: Report, namespace: uuid.UUID) -> list[Json]:
         ],
         name=episode.name and [{"text": episode.name}],
         gender=episode.sex if episode.sex in ("male", "female", "other") else None,
-        birthDate=episode.birth_date and episode.birth_date.isoformat(),
+        birthDate=str(episode.birth_date or episode.birth_year or ""),
         telecom=episode.phone and [{"system": "phone", "value": episode.phone}],
     )
     common = {
-        "status": "final" if report.is_final else "preliminary",
+        "status": "final" if decision.state is State.REVIEWED else "preliminary",
         "subject": _reference(patient),
         "effectiveDateTime": episode.started_on.isoformat(),
         "issued": review and review.created_at.isoformat(),
@@ -77,9 +82,9 @@ def _resources(report: Report, namespace: uuid.UUID) -> list[Json]:
     reader = review and [{"display": review.reader}]
     eyes = [
         resource("Observation", f"{episode.id}/{side}", **common, performer=reader, **_finding(side, eye))
-        for side, eye in report.eyes.items()
+        for side, eye in decision.eyes.items()
     ]
-    advice = ACTION_NAMES[report.action] if report.action else "not cleared"
+    advice = ACTION_NAMES[decision.action] if decision.action else _WITHOUT_ACTION[decision.advice]
     signed = f"Read by {review.reader}" if review else AUTOMATED.capitalize()
     diagnosis = resource(
         "DiagnosticReport",
@@ -93,8 +98,12 @@ def _resources(report: Report, namespace: uuid.UUID) -> list[Json]:
     return [patient, *eyes, diagnosis]
 
 
-def _finding(side: Laterality, eye: EyeReading) -> Json:
+def _finding(side: Laterality, result: EyeResult) -> Json:
+    eye = result.reading
     finding: Json = {"code": _concept({_LOINC: _EYES[side]}, f"Diabetic retinopathy severity, {side} eye")}
+    if result.missing:
+        reason = _concept({_ABSENT_REASON: "not-performed"}, "The eye was not photographed")
+        return finding | {"dataAbsentReason": reason}
     if eye.grade is None:
         code = "not-applicable" if eye.gradability is Gradability.ABSENT else "unknown"
         return finding | {"dataAbsentReason": _concept({_ABSENT_REASON: code}, f"The eye is {eye.gradability}")}

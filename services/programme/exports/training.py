@@ -60,7 +60,8 @@ def training_zip(backend: Backend, reports: Iterable[Report], secret: str) -> It
 
 def _labelled(report: Report) -> Iterator[tuple[Photograph, EyeReading]]:
     """The photographs that an eye's reading is true of. A poor one beside a good one says nothing, and is left out."""
-    for side, eye in report.eyes.items():
+    for side, result in report.decision.eyes.items():
+        eye = result.reading
         own = [p for p in report.photographs if p.eye is side and p.status in (Status.GRADED, Status.UNGRADABLE)]
         for photograph in own:
             if photograph.side_in_conflict or eye.gradability is Gradability.ABSENT:

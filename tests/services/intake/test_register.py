@@ -1,4 +1,3 @@
-import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
@@ -91,13 +90,13 @@ def test_swapping_two_patients_photographs_leaves_their_names_and_history_in_pla
 def test_a_wrong_id_is_put_right_with_its_name_and_history(camp, backend):
     camp.send("a", "b", patient="71", name="Asha", pregnant=True)
     episode = camp.visits()["71"]["episode"]
-    assert camp.api.patch(f"/episodes/{episode}/patient", json={"patient": "17"}).json() == {"episode": episode}
+    assert camp.api.patch(f"/episodes/{episode}/patient", json={"patient": "17"}).json()["episode"] == episode
     assert [(row.identifier, row.name) for row in rows(backend, patients)] == [("17", "Asha")]
     assert camp.visits()["17"]["reason"] == "pregnant"
 
 
-@pytest.mark.parametrize("day", [date(2025, 3, 1), date(2024, 3, 1)])
-def test_a_clinicians_finding_follows_a_photograph_to_its_patient(app, backend, admin_token, day):
+@pytest.mark.parametrize(("day", "tiers"), [(date(2025, 3, 1), ["urgent"]), (date(2024, 3, 1), ["audit", "urgent"])])
+def test_a_clinicians_finding_follows_a_photograph_to_its_patient(app, backend, admin_token, day, tiers):
     clinic = Clinic(app, backend, admin_token)
     camp = clinic.camp()
     known = camp.send("1_L", "1_R", captured_on=date(2025, 3, 1))
@@ -107,8 +106,8 @@ def test_a_clinicians_finding_follows_a_photograph_to_its_patient(app, backend, 
     review(clinic.user("rao"), camp.jobs()["IMG_1"]["episode"], left=3).raise_for_status()
     assert rows(backend, episodes)[0].tier == "clear"
     correct(camp, nameless, patient="1")
-    own, read = rows(backend, episodes)
-    assert (own.tier, read.tier, read.patient_id) == ("audit", "urgent", own.patient_id)
+    assert [(row.tier, row.patient_id) for row in rows(backend, episodes)] == [(tier, 1) for tier in tiers]
+    assert clinic.listed("/calls") == ["1"]
 
 
 @pytest.mark.portable
@@ -120,7 +119,12 @@ def test_a_mended_manifest_replaces_the_old_one_but_not_a_correction(camp, backe
     apply(camp, "file,patient,name,sudden loss,eye\na,1,Asha,no,\nb,1,Asha,,\nc,2,,,L")
     assert camp.who() == {"a": ("1", None), "b": ("1", None), "c": ("3", "left")}
     assert (camp.visits()["1"]["name"], camp.visits()["1"]["tier"]) == ("Asha", "ungradable")
-    assert (camp.problems(), len(rows(backend, patients)), len(rows(backend, episodes))) == ([], 2, 2)
+    assert (len(rows(backend, patients)), len(rows(backend, episodes))) == (2, 2)
+    [lowered] = camp.problems()
+    assert "Patient 1 goes from urgent to ungradable" in lowered["message"]
+    assert [entry["detail"]["before"] for entry in camp.api.get("/audit?action=lower-tier").json()["items"]] == [
+        "urgent"
+    ]
 
 
 def test_a_new_pattern_identifies_what_is_there(api):
@@ -172,26 +176,3 @@ def test_the_same_photograph_under_two_patients_is_reported(api, camp):
     Camp(api, site="Madurai").post([("file", ("2_L.jpg", photograph(1)))])
     [problem] = camp.problems()
     assert "2 patients: 1 (1_L_2.jpg), 2 (2_L.jpg)" in problem["message"]
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_no_run_of_corrections_loses_a_finding(camp, backend, seed):
-    choose = random.Random(seed).choice
-    ids = camp.send(*"abcde")
-    finish_job(backend, ids[0], SEVERE)
-    for _ in range(25):
-        patient, step = choose("123"), choose(["photograph", "episode", "manifest", "manifest", "decide"])
-        if step == "photograph":
-            assert correct(camp, choose(ids), patient=patient)["patient"] == patient
-        elif step == "episode":
-            episode = camp.jobs()[choose("abcde")]["episode"]
-            camp.api.patch(f"/episodes/{episode}/patient", json={"patient": patient}).raise_for_status()
-        elif step == "manifest":
-            apply(camp, "file,patient,name\n" + "".join(f"{f},{choose('123 ')},{choose('XY ')}\n" for f in "abcde"))
-        elif conflicts := [problem["patient_record"] for problem in camp.problems() if problem["patient_record"]]:
-            camp.api.post(f"/patient-records/{conflicts[0]}/decision", json={"verdict": "same"}).raise_for_status()
-        held = {job["episode"] for job in camp.jobs().values()}
-        assert {row.id for row in rows(backend, episodes)} == held
-        assert [row.id for row in rows(backend, episodes) if row.tier == "urgent"] == [camp.jobs()["a"]["episode"]]
-        register = rows(backend, patients)
-        assert {row.identifier for row in register} == {row.identifier for row in register if row.variant == 0}

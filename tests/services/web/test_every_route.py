@@ -26,7 +26,7 @@ ALLOWED = {
     r"\w+ /worklist/next|\w+ /cases/1/(claim|reviews|recommendation)": {"clinician"},
     r"\w+ /cases/1/slip|GET /(wordings.*|sites|openapi.json)|\w+ /(me|tokens|account|sign-out)\b.*|PAGE /": EVERYONE,
     r"\w+ /(worklist|cases|photographs|calls|referrals|dashboard|programme)\b.*": STAFF,
-    r"PATCH /(jobs|episodes)/.*|POST /patient-records/.*": STAFF,
+    r"(PATCH|DELETE) /(jobs|episodes)/.*|POST /(patient-records|corrections)/.*": STAFF,
     r"\w+ /(batches|jobs|plans|upload|live)\b.*": EVERYONE,
 }
 
@@ -86,9 +86,12 @@ def valid_requests(clinic):
     with clinic.backend.database.write() as connection:
         connection.execute(update(batches).values(keep_masks=True))
     review(clinic.admin, 1, left=3, right={"gradability": "ungradable"}).raise_for_status()
+    clinic.admin.patch("/jobs/1", json={"eye": "left"}).raise_for_status()
     eyes = {"left": eye(3), "right": {"gradability": "ungradable"}}
     return {
         "POST /cases/1/calls": {"json": {"note": "No answer"}},
+        "POST /cases/1/told": {"json": {"advice": "immediate"}},
+        "DELETE /jobs/1/patient": {"params": {"preview": True}},
         "POST /cases/1/recommendation": {"json": eyes},
         "POST /cases/1/reviews": {"json": eyes | {"version": clinic.case(1)["version"]}},
         "PUT /cases/1/absent": {"json": {"left": False, "right": True}},

@@ -6,14 +6,27 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Method, Status, Tier
+from retinaq.shared.triage.decision import Decision, decide
 from retinaq.shared.triage.evidence import Concern, History, Photograph
+from retinaq.shared.triage.facts import Facts
+from retinaq.shared.triage.findings import findings_of
 from retinaq.shared.triage.programme import Rules
-from retinaq.shared.triage.reading import Action, EyeReading, Reading, Seen, recommended_action
-from retinaq.shared.triage.tiers import place, place_between_reads, place_reopened
+from retinaq.shared.triage.reading import Action, EyeReading, OtherFinding, Reading, Review, Seen, State
+from retinaq.shared.triage.reasons import Code
+from retinaq.shared.triage.recommendation import recommend
+from retinaq.shared.triage.tiers import is_below
+from retinaq.shared.triage.words import reason_in_words
 
 LEFT, RIGHT = Laterality.LEFT, Laterality.RIGHT
 CLEARED = (Tier.AUDIT, Tier.CLEAR)
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
+
+
+DAY = date(2026, 3, 1)
+
+
+def place(episode, history, **facts):
+    return decide(Facts(episode, DAY, DAY, history, **facts))
 
 
 def photograph(eye, grade=0, dme=0, **changes):
@@ -91,7 +104,8 @@ def test_a_cleared_patient_has_a_good_photograph_of_every_eye_and_nothing_unfini
 @given(episodes, histories, st.randoms())
 def test_order_does_not_matter_and_there_is_always_a_reason(episode, history, random):
     placement = place(episode, history)
-    assert placement.reason
+    assert reason_in_words(placement) and placement.steps
+    assert Decision.model_validate_json(placement.model_dump_json(exclude_defaults=True)) == placement
     assert placement == place(random.sample(episode, len(episode)), history)
 
 
@@ -134,6 +148,7 @@ def test_no_dr_is_said_only_of_two_gradable_eyes(episode):
             "side unknown: suspected severe NPDR or PDR",
         ),
         ([photograph(LEFT, 1, referable=True)], "refer", "left eye: suspected referable DR"),
+        ([], "ungradable", "not photographed"),
         ([photograph(LEFT)], "ungradable", "right eye missing"),
         ([photograph(LEFT), photograph(None, detected_eye=RIGHT)], "ungradable", "side unknown"),
         (
@@ -164,7 +179,7 @@ def test_no_dr_is_said_only_of_two_gradable_eyes(episode):
 )
 def test_tier_and_reason(episode, tier, reason):
     placement = place(episode, History())
-    assert (placement.tier, placement.reason) == (tier, reason)
+    assert (placement.tier, reason_in_words(placement)) == (tier, reason)
 
 
 @pytest.mark.parametrize(
@@ -208,9 +223,40 @@ def test_the_audit_draw_depends_on_the_key():
     assert draws[0] == draws[1] != draws[2]
 
 
-def reading(episode, grade=0, action=Action.RECALL):
-    eye = EyeReading(grade=grade, dme=0)
-    return Reading(left=eye, right=eye, action=action, seen=Seen.of(episode, History()))
+@pytest.mark.parametrize(
+    ("episode", "steps"),
+    [
+        (HEALTHY, ["recall"]),
+        ([], ["retake_right", "retake_left", "await_reader"]),
+        ([photograph(RIGHT, 4)], ["refer_now", "retake_left", "await_reader"]),
+        (
+            [photograph(RIGHT), without_grade(LEFT, Status.UNGRADABLE, referable=True)],
+            ["refer", "retake_left", "await_reader"],
+        ),
+        ([photograph(RIGHT, 2), photograph(LEFT, macula_visible=False)], ["refer", "retake_left", "await_reader"]),
+        ([photograph(RIGHT, 2), photograph(None)], ["refer", "check_side", "await_reader"]),
+        ([photograph(RIGHT), without_grade(None, Status.UNGRADABLE)], ["retake_left", "check_side", "await_reader"]),
+        ([photograph(RIGHT), without_grade(LEFT, Status.FAILED)], ["retake_left", "retry", "await_reader"]),
+        ([photograph(RIGHT, 4), without_grade(LEFT, Status.QUEUED)], ["refer_now", "wait", "await_reader"]),
+    ],
+)
+def test_every_next_step_is_given(episode, steps):
+    assert list(place(episode, History()).steps) == steps
+
+
+def reading(episode, left=0, action=Action.RECALL, others=()):
+    eyes = {"left": EyeReading(grade=left, dme=0), "right": EyeReading(grade=0, dme=0)}
+    return Review(7, 1, DAY, Reading(**eyes, action=action, seen=Seen.of(episode, History())), others)
+
+
+def findings_on(episode, review, read):
+    return [found for found in findings_of(review, read, acted_on=True) if found.photograph in {p.id for p in episode}]
+
+
+def after(review, read, episode, history=None):
+    """The decision of the episode in which the photographs `read` were decided, now that it holds `episode`."""
+    found = findings_on(episode, review, read)
+    return place(episode, history or History(), findings=found, reviews=[review], decision_id=review.id, read_round=2)
 
 
 @seeded
@@ -218,37 +264,63 @@ def reading(episode, grade=0, action=Action.RECALL):
 def test_a_photograph_that_joins_reopens_the_episode_and_never_lowers_it(episode, late, action):
     episode = [p for p in episode if not p.pending]
     decision = reading(episode, action=action)
-    assert place_reopened(decision, episode, History()) is None
-    reopened = place_reopened(decision, [*episode, replace(late, id="late")], History())
-    if late.status is Status.REJECTED:
-        assert reopened is None
-    else:
-        assert list(Tier).index(reopened.tier) <= min(list(Tier).index(decision.tier), list(Tier).index(Tier.AUDIT))
+    assert after(decision, episode, episode).state is State.REVIEWED
+    reopened = after(decision, episode, [*episode, replace(late, id="late")])
+    assert (reopened.state is State.REVIEWED) == (late.status is Status.REJECTED)
+    if reopened.state is State.UNREAD:
+        assert reopened.tier is not Tier.CLEAR and not is_below(reopened.tier, decision.tier)
         assert reopened.tier is Tier.URGENT or not late.flagged
 
 
+@seeded
+@given(episodes, histories, st.integers(0, 4), st.sampled_from(Action), st.sets(st.sampled_from(OtherFinding)))
+def test_a_reading_from_another_episode_can_raise_this_one_and_never_lower_it(episode, history, grade, action, others):
+    found = findings_on(episode, reading(episode, grade, action, tuple(others)), episode)
+    alone, raised = place(episode, history), place(episode, history, findings=found)
+    assert raised.rank <= alone.rank
+    assert raised.state is State.UNREAD
+    if any(p.can_be_read for p in episode) and (grade >= 3 or OtherFinding.VEIN_OCCLUSION in others):
+        assert (raised.tier, raised.action) == (Tier.URGENT, Action.IMMEDIATE)
+
+
+def test_an_eyes_finding_is_on_each_of_its_photographs_and_on_no_other():
+    first, second, right = read = [photograph(LEFT), photograph(LEFT, 1), photograph(RIGHT)]
+    decision = reading(read, 4, Action.IMMEDIATE)
+    kept = [[first, right], [second], [right], []]
+    assert [after(decision, read, episode).tier for episode in kept] == ["urgent", "urgent", "ungradable", "ungradable"]
+    turned = after(decision, read, [replace(first, stated_eye=RIGHT)])
+    assert reason_in_words(turned) == "reopened, a photograph was reassigned; right eye: PDR, as a clinician read it"
+
+
+def test_a_referral_that_no_grade_explains_goes_with_every_photograph():
+    found = findings_on(HEALTHY[1:], reading(HEALTHY, 0, Action.IMMEDIATE), HEALTHY)
+    assert Code.CARRIED_REFERRAL in [reason.code for reason in place(HEALTHY, History(), findings=found).reasons]
+
+
 def test_an_overruled_flag_stays_overruled_until_the_photograph_is_reassigned():
-    episode = [photograph(LEFT, 4), photograph(RIGHT)]
-    decision = reading(episode)
-    assert place_reopened(decision, [*episode, photograph(LEFT, 1)], History()).tier is Tier.AUDIT
-    assert place_reopened(decision, episode[:1], History()).tier is Tier.URGENT
-    assert place_reopened(decision, [replace(episode[0], stated_eye=RIGHT), episode[1]], History()).tier is Tier.URGENT
+    read = [photograph(LEFT, 4), photograph(RIGHT)]
+    decision = reading(read)
+    assert after(decision, read, [*read, photograph(LEFT, 1)]).tier is Tier.AUDIT
+    assert after(decision, read, read[:1]).tier is Tier.URGENT
+    assert after(decision, read, [replace(read[0], stated_eye=RIGHT), read[1]]).tier is Tier.URGENT
 
 
 def test_grading_again_keeps_the_decision_but_a_retried_failure_or_new_history_reopens():
     failed = without_grade(LEFT, Status.FAILED)
-    decision = reading([*HEALTHY, failed])
+    read = [*HEALTHY, failed]
+    decision = reading(read)
     again = [replace(p, status=Status.QUEUED) for p in HEALTHY]
-    assert place_reopened(decision, [*again, failed], History()) is None
-    assert place_reopened(decision, [*HEALTHY, photograph(LEFT, 3, id=failed.id)], History()).tier is Tier.URGENT
-    assert place_reopened(decision, [*HEALTHY, failed], History(sudden_loss=True)).tier is Tier.URGENT
+    assert after(decision, read, [*again, failed]).state is State.REVIEWED
+    assert after(decision, read, [*HEALTHY, photograph(LEFT, 3, id=failed.id)]).tier is Tier.URGENT
+    assert after(decision, read, read, History(sudden_loss=True)).tier is Tier.URGENT
 
 
 def test_a_first_read_can_raise_a_case_but_not_lower_it():
     severe = [photograph(LEFT, 4), photograph(RIGHT)]
-    assert place_between_reads(place(severe, History()), [reading(severe)]).tier is Tier.URGENT
-    raised = place_between_reads(place(HEALTHY, History()), [reading(HEALTHY, 4, Action.IMMEDIATE)])
-    assert (raised.tier, raised.grade) == (Tier.URGENT, Grade.NO_DR)
+    assert place(severe, History(), reviews=[reading(severe)]).tier is Tier.URGENT
+    first = reading(HEALTHY, 4, Action.IMMEDIATE)
+    raised = place(HEALTHY, History(), reviews=[first], findings=findings_on(HEALTHY, first, HEALTHY))
+    assert (raised.tier, raised.grade, reason_in_words(raised)) == (Tier.URGENT, Grade.NO_DR, "awaits another reader")
 
 
 @pytest.mark.parametrize(
@@ -268,7 +340,7 @@ def test_a_first_read_can_raise_a_case_but_not_lower_it():
     ],
 )
 def test_the_referral_that_findings_call_for(eye, concerns, action):
-    assert recommended_action([EyeReading(grade=0, dme=0), EyeReading(**eye)], concerns) == action
+    assert recommend({RIGHT: EyeReading(grade=0, dme=0), LEFT: EyeReading(**eye)}, [], [], concerns) == action
 
 
 def test_default_intervals():

@@ -1,0 +1,111 @@
+"""All that is known of one episode, and which of its readings still hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from functools import cached_property
+
+from pydantic import BaseModel
+
+from retinaq.shared.triage.evidence import Concern, History, Photograph
+from retinaq.shared.triage.findings import Finding
+from retinaq.shared.triage.reading import Action, OtherFinding, Outcome, Review, State
+
+
+class Referral(BaseModel):
+    id: int
+    episode_id: int
+    review_id: int
+    action: Action
+    due_on: date
+    outcome: Outcome
+    closed_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Facts:
+    photographs: Sequence[Photograph]
+    screened_on: date
+    waiting_from: date
+    """The day on which it joined the worklist, or would join it."""
+    history: History = field(default_factory=History)
+    findings: Sequence[Finding] = ()
+    """On its photographs, in whichever episode they were read."""
+    reviews: Sequence[Review] = ()
+    decision_id: int | None = None
+    read_round: int = 1
+    referrals: Sequence[Referral] = ()
+    referable_before: bool = False
+    drawn_for_audit: bool = False
+
+    def review(self, review_id: int | None) -> Review | None:
+        return next((review for review in self.reviews if review.id == review_id), None)
+
+    def before_reads(self) -> "Facts":
+        """What a blind reader may know: nothing of the reads under way, and no referral."""
+        withheld = {read.id for read in self.under_way}
+        reviews = [review for review in self.reviews if review.id not in withheld]
+        findings = [finding for finding in self.findings if finding.review_id not in withheld]
+        return replace(self, reviews=reviews, findings=findings, referrals=())
+
+    @cached_property
+    def standing(self) -> Review | None:
+        """The last decision, unless a photograph that it covered has left or has changed sides."""
+        last = self.review(self.decision_id)
+        return None if last is None or last.reading.seen.was_corrected(self.photographs) else last
+
+    @cached_property
+    def under_way(self) -> list[Review]:
+        """The reads that await another. After a correction they begin again."""
+        reads = [review for review in self.reviews if review.read_round == self.read_round]
+        return [] if any(read.reading.seen.was_corrected(self.photographs) for read in reads) else reads
+
+    @cached_property
+    def carried(self) -> list[Finding]:
+        """Findings whose reading does not hold here as a whole. They can raise the episode, and never clear it."""
+        holding = {review.id for review in (self.standing, *self.under_way) if review}
+        return [finding for finding in self.findings if finding.review_id not in holding]
+
+    @cached_property
+    def unread(self) -> list[Photograph]:
+        """The photographs for which no decision stands, and so the model speaks."""
+        if self.standing is None:
+            return list(self.photographs)
+        later = {p.id for p in self.standing.reading.seen.unread(self.photographs)}
+        later |= {finding.photograph for finding in self.carried}
+        return [p for p in self.photographs if p.id in later]
+
+    @cached_property
+    def new_concerns(self) -> list[Concern]:
+        known = self.standing.reading.seen.concerns if self.standing else ()
+        return [concern for concern in self.history.concerns if concern not in known]
+
+    @cached_property
+    def final(self) -> Review | None:
+        """The decision, if it covers all that there is."""
+        return None if self.unread or self.new_concerns else self.standing
+
+    @property
+    def state(self) -> State:
+        if self.under_way:
+            return State.SECOND_READ if len(self.under_way) == 1 else State.ARBITRATION
+        return State.REVIEWED if self.final else State.UNREAD
+
+    @cached_property
+    def referral(self) -> Referral | None:
+        """The one that counts: the open one, or else the last that was not withdrawn."""
+        kept = [referral for referral in self.referrals if referral.outcome is not Outcome.WITHDRAWN]
+        return max(kept, key=lambda referral: (referral.outcome is Outcome.OPEN, referral.id), default=None)
+
+    @cached_property
+    def earlier_reviews(self) -> list[Review]:
+        """Its own reviews that still speak for some photograph, other than the reads under way."""
+        speaking = {finding.review_id for finding in self.carried}
+        return [review for review in self.reviews if review is self.standing or review.id in speaking]
+
+    @cached_property
+    def other_findings(self) -> tuple[OtherFinding, ...]:
+        """Those that stand, other than from the reads under way."""
+        noted = {found for finding in self.carried for found in finding.other_findings}
+        noted.update(self.standing.other_findings if self.standing else ())
+        return tuple(found for found in OtherFinding if found in noted)
