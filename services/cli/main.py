@@ -13,6 +13,7 @@ from retinaq.services.cli.screen import screen
 from retinaq.services.cli.train import train
 from retinaq.services.cli.up import up
 from retinaq.services.cli.users import users
+from retinaq.services.client.terminal import harmless
 from retinaq.shared.errors import OperatorError, Outage
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -53,9 +54,9 @@ def main() -> None:
     try:
         app(prog_name="retinaq")
     except (OperatorError, Outage) as error:
-        sys.exit(f"retinaq: {error}")
+        sys.exit(harmless(f"retinaq: {error}"))
     except OSError as error:
-        sys.exit(f"retinaq: {error.filename}: {error.strerror}" if error.filename else f"retinaq: {error}")
+        sys.exit(harmless(f"retinaq: {error.filename}: {error.strerror}" if error.filename else f"retinaq: {error}"))
 
 
 if __name__ == "__main__":

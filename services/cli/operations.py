@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from retinaq.services.cli.options import DataDir
+from retinaq.services.client.terminal import harmless
 from retinaq.shared.domain import Method
 from retinaq.shared.errors import OperatorError
 
@@ -115,7 +116,9 @@ def erase(
             found = [row for row in find_patients(connection, patient, site) if record in (None, row.id)]
         for row in found:
             where = f"{row.site or 'no named site'}, registered {row.created_at:%Y-%m-%d}"
-            typer.echo(f"record {row.id}: {row.name or row.identifier}, {where}, {row.photographs} photographs")
+            typer.echo(
+                harmless(f"record {row.id}: {row.name or row.identifier}, {where}, {row.photographs} photographs")
+            )
         if not found:
             raise OperatorError("No patient matches. Nothing was erased.")
         if len(found) > 1:

@@ -19,8 +19,9 @@ def push(
 ) -> None:
     """Send this machine's batches, patients and corrections to the programme's server, urgent patients first."""
     from retinaq.services.client import pushing
-    from retinaq.services.client.screening import plain_console, progress_bars
+    from retinaq.services.client.screening import progress_bars
     from retinaq.services.client.server import Server
+    from retinaq.services.client.terminal import plain_console
     from retinaq.services.stack.attach import open_backend
 
     if not (server and token):

@@ -62,8 +62,9 @@ def screen(
     certificate: Certificate = None,
 ) -> None:
     """Grade photographs, write the results, and list the most urgent eyes. Run it again to resume."""
-    from retinaq.services.client.screening import Order, Screening, plain_console
+    from retinaq.services.client.screening import Order, Screening
     from retinaq.services.client.server import PATIENCE_SECONDS, Server
+    from retinaq.services.client.terminal import plain_console
     from retinaq.services.intake.sources import Finder
     from retinaq.services.stack.attach import running_stack
 

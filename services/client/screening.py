@@ -1,7 +1,5 @@
 """One run of `retinaq screen`: files in, results out."""
 
-import io
-import sys
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -184,13 +182,6 @@ class Screening:
         with progress_bars(self.console) as bars:
             outcomes = write_masks(self.server, self.jobs, folder)
             return list(filter(None, bars.track(outcomes, total=len(self.jobs), description="Masks")))
-
-
-def plain_console() -> Console:
-    """One that prints names as they are, and a question mark for a letter that the terminal lacks."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def progress_bars(console: Console) -> progress.Progress:

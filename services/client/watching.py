@@ -13,6 +13,7 @@ from retinaq.services.intake.manifest import Enclosed, Matches
 from retinaq.services.intake.problems import Kind
 from retinaq.services.intake.schemas import Advice, Announcement, Visit
 from retinaq.services.intake.sources import Finder, Source, is_litter
+from retinaq.shared.domain import Status
 from retinaq.shared.photographs import UnreadablePhotograph, decode
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.tables.reading import is_table
@@ -21,6 +22,7 @@ _TICK_SECONDS = 0.2
 _SETTLED_SECONDS = 1
 _ABANDONED_SECONDS = 30
 _UNFINISHED_NAMES = (".tmp", ".part", ".partial", ".filepart", ".crdownload")
+_USUAL_AT_A_CAMP = (Kind.ROW_WITHOUT_FILE, Kind.FILE_WITHOUT_ROW, Kind.UNIDENTIFIED)  # until the rest is typed or taken
 _ONE_PATIENT = 4  # more photographs at once than this are a backlog, and nobody is waiting on them
 
 
@@ -80,7 +82,7 @@ def _is_whole(source: Source) -> bool:
         return True
     try:
         decode(source.read(), min_side=1)
-    except UnreadablePhotograph:
+    except (UnreadablePhotograph, MemoryError):
         return False
     return True
 
@@ -94,7 +96,8 @@ class Watch:
         self._contents = Contents(screening)
         self._tables: dict[str, Source] = {}
         self._enclosed = Enclosed()
-        self._waiting: set[str] = set()  # the changes of patient that have been told
+        self._first_names: dict[str | None, str] = {}  # of each content
+        self._told: set[str] = set()
         self._said: dict[int, Visit] = {}
         self._manifest_version: int | None = None
         self._counts: object = None
@@ -109,7 +112,7 @@ class Watch:
             pause = max(_TICK_SECONDS, 0 if new else 4 * (time.monotonic() - started))
             self.send(new)
             if self._busy:
-                self._report()
+                self.report()
             time.sleep(min(pause, 1))
 
     def send(self, new: Sequence[Source]) -> None:
@@ -123,6 +126,7 @@ class Watch:
         photographs = {source.path: source for source in self._without_the_manifest(new)}
         self._sent |= {path: Outgoing(source).announcement() for path, source in photographs.items()}
         self._contents.note_new([self._sent[path] for path in photographs])
+        self._tell_of_renames(photographs)
         self._match(photographs)
         said = self.matches.details
         changed = [path for path, details in said.items() if details != before.details.get(path)]
@@ -137,7 +141,7 @@ class Watch:
         if self.matches.problems != before.problems:
             screening.server.keep_warnings(screening.batch, self.matches.problems)
         if there.intersection(changed):
-            self._tell_what_waits()
+            self._tell_problems()
         self._busy, self._counts = True, None
 
     def _without_the_manifest(self, new: Sequence[Source]) -> list[Source]:
@@ -158,13 +162,24 @@ class Watch:
             self.matches = replace(self.matches, details=standing)
         self._contents.note_said(self.matches)
 
-    def _tell_what_waits(self) -> None:
-        for problem in self._screening.server.problems(self._screening.batch):
-            if problem.kind is Kind.WAITING_CHANGE and problem.message not in self._waiting:
-                self._waiting.add(problem.message)
-                self._screening.console.print(problem.message, style="yellow")
+    def _tell(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self._screening.console.print(message, style="yellow")
 
-    def _report(self) -> None:
+    def _tell_of_renames(self, paths: Collection[str]) -> None:
+        for path in paths:
+            sha256 = self._sent[path].sha256
+            if sha256 and (first := self._first_names.setdefault(sha256, path)) != path:
+                self._tell(f"{path} is {first} under a new name. Both are on record: correct it on the batch's page.")
+
+    def _tell_problems(self) -> None:
+        for problem in self._screening.server.problems(self._screening.batch):
+            if problem.kind not in _USUAL_AT_A_CAMP:
+                self._tell(problem.message)
+
+    def report(self) -> None:
+        """Say what is new, while the patient is still there to put it right."""
         screening = self._screening
         status = screening.server.progress(screening.batch)
         self._busy = status.finished < status.total
@@ -175,4 +190,11 @@ class Watch:
             if visit.advice is not Advice.WAIT and self._said.get(visit.episode) != visit:
                 self._said[visit.episode] = visit
                 print_visit(screening.console, visit)
-        screening.write_results(afresh=False)
+        self._tell_problems()
+        try:
+            screening.write_results(afresh=False)
+        except Refusal as refusal:  # such as a full disk; it is written again with the next result
+            self._tell(str(refusal))
+        for job in screening.jobs:
+            if job.status in (Status.REJECTED, Status.FAILED):
+                self._tell(f"{job.file} is {job.status}: {job.reason}")

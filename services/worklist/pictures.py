@@ -1,22 +1,18 @@
 """A photograph's pictures, in forms that a browser can show."""
 
-import io
-import threading
 from typing import Any
 
-from PIL import Image
 from sqlalchemy import Connection, Row, select
 
 from retinaq.services.http.roles import Caller
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import Picture
-from retinaq.shared.photographs import Format, UnreadablePhotograph, decode, read_header
+from retinaq.shared.errors import Outage
+from retinaq.shared.photographs import UnreadablePhotograph
+from retinaq.shared.photographs.viewing import for_browser
 from retinaq.shared.refusal import NotFound, Refusal
 from retinaq.shared.runtime.store import MissingObject, Store
-
-_FULL_SIZE = 1 << 30
-_decoding = threading.Semaphore(2)  # a large original takes hundreds of megabytes
 
 
 def picture_url(job_id: int | str, picture: Picture | str) -> str:
@@ -35,30 +31,26 @@ def find_photograph(connection: Connection, caller: Caller, job_id: int) -> Row[
     return found
 
 
-def kept_picture(store: Store, photograph: Row[*tuple[Any, ...]], picture: Picture) -> tuple[bytes, str]:
-    """A picture that the workers made, and its media type."""
+def kept_picture(store: Store, photograph: Row[*tuple[Any, ...]], picture: Picture) -> tuple[list[bytes], str]:
+    """A picture that the workers made, as one block, and its media type."""
     try:
         if photograph.pictures_key:
             kind = "image/png" if picture is Picture.OVERLAY else "image/jpeg"
-            return store.picture(photograph.pictures_key, picture), kind
+            return [store.picture(photograph.pictures_key, picture)], kind
     except MissingObject:
         pass
     raise NotFound("This photograph has no such picture.")
 
 
-def viewable_original(store: Store, photograph: Row[*tuple[Any, ...]]) -> tuple[bytes, str]:
-    """Every pixel of the original, and the media type: a JPEG as it is, anything else as an upright PNG."""
+def viewable_original(store: Store, photograph: Row[*tuple[Any, ...]]) -> tuple[list[bytes], str]:
+    """The blocks of the original as a browser can show it, and its media type."""
     try:
         if not photograph.original_key:
             raise MissingObject
-        data = store.get(photograph.original_key)
-        if read_header(io.BytesIO(data)).format is Format.JPEG:
-            return data, "image/jpeg"
-        with _decoding:
-            png = io.BytesIO()
-            Image.fromarray(decode(data, _FULL_SIZE).pixels[..., ::-1]).save(png, "PNG", compress_level=1)
+        return for_browser(store.get(photograph.original_key))
     except MissingObject:
         raise NotFound("This file's original is not kept.") from None
     except UnreadablePhotograph as error:
         raise Refusal(f"The original cannot be shown: {error}") from None
-    return png.getvalue(), "image/png"
+    except MemoryError:
+        raise Outage("The server has too little memory to show this original now.") from None

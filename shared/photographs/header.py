@@ -14,7 +14,7 @@ from PIL import ExifTags, Image
 
 from retinaq.shared.domain import Laterality
 from retinaq.shared.photographs.limits import UnreadablePhotograph, check_dimensions, check_file_size, check_memory
-from retinaq.shared.photographs.memory import picture_cost
+from retinaq.shared.photographs.memory import picture_memory
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -128,7 +128,7 @@ def _picture_header(stream: IO[bytes], kind: Format, start: bytes, size: int) ->
     picture = Image.open(stream, formats=[kind.upper()])
     width, height = picture.size
     check_dimensions(width, height)
-    check_memory(memory := size + int(width * height * picture_cost(picture, start)))
+    check_memory(memory := picture_memory(picture, start, size))
     tags: dict[int, object] = {}
     # A PNG without tags ahead of its pixels would be decoded whole in the search for them.
     if kind is not Format.PNG or "exif" in picture.info:

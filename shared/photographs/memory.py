@@ -1,4 +1,4 @@
-"""What decoding a file will hold in memory, as told by its header. Each figure is in bytes a pixel."""
+"""What decoding a file will hold in memory, as told by its header."""
 
 from typing import Any
 
@@ -16,8 +16,13 @@ def is_streamed(picture: Image.Image, start: bytes) -> bool:
     return _sample_bytes(picture, start) == 2 or picture.width * picture.height > _LARGEST_FOR_PILLOW
 
 
-def picture_cost(picture: Image.Image, start: bytes) -> float:
-    """`start` is the first bytes of its file."""
+def picture_memory(picture: Image.Image, start: bytes, file_size: int) -> int:
+    """With the file itself, of which `start` is the first bytes."""
+    packed_strip = min(max(_tags(picture).get(ExifTags.Base.StripByteCounts, (0,))), file_size)
+    return int(file_size + packed_strip + picture.width * picture.height * _bytes_a_pixel(picture, start))
+
+
+def _bytes_a_pixel(picture: Image.Image, start: bytes) -> float:
     if picture.format in ("JPEG", "MPO"):
         return _coefficients(picture) if picture.info.get("progressive") else 0
     if picture.format == "WEBP":
@@ -49,8 +54,11 @@ def _share_unpacked_at_once(picture: Image.Image, *, streamed: bool) -> float:
     tiled = ExifTags.Base.TileLength in tags
     if streamed and not tiled and tags.get(ExifTags.Base.PlanarConfiguration) != _PLANAR:
         return 0  # libvips reads a tall strip line by line
-    rows = tags[ExifTags.Base.TileLength] if tiled else tags.get(ExifTags.Base.RowsPerStrip, picture.height)
-    return float(min(rows / picture.height, 1) * (3 if streamed else 1))
+    strip_rows = min(tags.get(ExifTags.Base.RowsPerStrip, picture.height), picture.height)
+    rows = tags.get(ExifTags.Base.TileLength, strip_rows)
+    width = max(tags.get(ExifTags.Base.TileWidth, 0), picture.width)
+    copies = 1 if not streamed else 3 if tiled else 1.4  # rows of tiles in its cache, or one plane beside the others
+    return float(copies * rows * width / (picture.width * picture.height))
 
 
 def _tags(picture: Image.Image) -> Any:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pyvips
@@ -15,10 +16,13 @@ _SAMPLE_TYPES = {"uchar": np.uint8, "ushort": np.uint16}
 
 def streamed_strips(data: bytes, *, alpha: bool) -> Strips:
     """As stored, whatever its tags say of its orientation."""
+    # By its own limit libvips would call a TIFF corrupt for a strip of over 50 MB. Ours were checked with the header.
+    is_png = data.startswith(b"\x89PNG")
+    load = pyvips.Image.pngload_source if is_png else partial(pyvips.Image.tiffload_source, unlimited=True)
 
     def strips() -> Iterator[Samples]:
         source = pyvips.Source.new_from_memory(data)
-        picture = pyvips.Image.new_from_source(source, "", access="sequential", fail_on="error")
+        picture = load(source, access="sequential", fail_on="error")
         region = pyvips.Region.new(picture)
         for top, bottom in strip_rows(picture.width, picture.height):
             strip = np.frombuffer(region.fetch(0, top, picture.width, bottom - top), _SAMPLE_TYPES[picture.format])

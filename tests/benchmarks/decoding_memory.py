@@ -1,6 +1,10 @@
-"""The peak memory of a worker and of a web process, for the largest file that each encoding allows."""
+"""The peak memory of a worker and of a web process, for the largest file that each encoding allows.
+
+Arguments name the encodings to try, if not all.
+"""
 
 import io
+import sys
 import tempfile
 from pathlib import Path
 
@@ -43,6 +47,9 @@ FILES = {
         interlace=True, compression=1
     ),
     "TIFF, 12 bits in one strip": lambda: tiff(deep(120), rowsperstrip=20_000),
+    "TIFF, 12 bits in planes": lambda: tiff(
+        np.moveaxis(deep(56), 2, 0), rowsperstrip=20_000, photometric="rgb", planarconfig="separate"
+    ),
     "BMP": lambda: saved(eye(88), "BMP"),
     "JPEG, progressive": lambda: saved(eye(108), progressive=True, subsampling=0),
     "WebP": lambda: saved(eye(120), "WEBP", method=0),
@@ -56,6 +63,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "photograph")
         for name, make in FILES.items():
+            if len(sys.argv) > 1 and name not in sys.argv:
+                continue
             path.write_bytes(make())
             with path.open("rb") as file:
                 header = read_header(file)

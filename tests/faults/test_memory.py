@@ -54,6 +54,12 @@ def test_the_brightest_strip_sets_the_depth_of_all(monkeypatch):
     assert np.array_equal(decode(cv2.imencode(".png", counts)[1].tobytes(), 237).pixels, counts >> 4)
 
 
+def test_a_tiff_may_be_one_large_strip():
+    counts = np.random.default_rng(0).integers(0, 1 << 16, (3000, 3000, 3), np.uint16)
+    tifffile.imwrite(file := io.BytesIO(), counts, compression="packbits", rowsperstrip=3000)
+    assert np.array_equal(decode(file.getvalue(), 3000).pixels[..., ::-1], counts >> 8)
+
+
 def test_an_encoding_that_would_not_fit_is_refused_unread():
     def progressive(subsampling):
         data = saved(RGB, progressive=True, subsampling=subsampling)
