@@ -1,5 +1,6 @@
 """`retinaq up`."""
 
+import platform
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,10 @@ import typer
 from retinaq.services.cli.options import DataDir, ModelDir, Workers
 
 _NETWORK = "The camp's network"
+_UNDER_WSL = (
+    "  Under WSL 2     other devices reach this only with networkingMode=mirrored in .wslconfig,\n"
+    "                  and the port open in the Hyper-V firewall: see docs/operations.md"
+)
 
 
 def up(
@@ -44,6 +49,8 @@ def up(
             served = network.files(folder)[0]
             typer.echo(f"  On the network  https://{network.names()[0]}:{network.port}")
             typer.echo(f"  Certificate     {served}\n  Its SHA-256     {fingerprint(served)}")
+            if "wsl2" in platform.release().lower():
+                typer.echo(_UNDER_WSL)
         if folder.admin_password.exists():
             typer.echo(f"  Sign in         as admin; the first password is in {folder.admin_password}")
         typer.echo(f"  API token       {folder.admin_token}\n  Log             {folder.log}\nPress Ctrl-C to stop.")

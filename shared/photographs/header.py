@@ -10,7 +10,7 @@ from datetime import date
 from enum import StrEnum
 from typing import IO, TYPE_CHECKING
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from retinaq.shared.domain import Laterality
 from retinaq.shared.photographs.limits import UnreadablePhotograph, check_dimensions, check_file_size, check_memory
@@ -125,7 +125,12 @@ def _sniff(start: bytes) -> Format:
 
 
 def _picture_header(stream: IO[bytes], kind: Format, start: bytes, size: int) -> Header:
-    picture = Image.open(stream, formats=[kind.upper()])
+    try:
+        picture = Image.open(stream, formats=[kind.upper()])
+    except UnidentifiedImageError:
+        if kind is Format.JPEG:
+            _check_ordinary_jpeg(stream)
+        raise
     width, height = picture.size
     check_dimensions(width, height)
     check_memory(memory := picture_memory(picture, start, size))
@@ -146,6 +151,16 @@ def _picture_header(stream: IO[bytes], kind: Format, start: bytes, size: int) ->
         _camera(tags.get(ExifTags.Base.Make), tags.get(ExifTags.Base.Model)),
         memory=memory,
     )
+
+
+def _check_ordinary_jpeg(stream: IO[bytes]) -> None:
+    from retinaq.shared.photographs.jpeg import read_frame
+
+    stream.seek(0)
+    frame = read_frame(stream.read(1 << 20))
+    if frame.is_jpeg_ls or frame.bits in (12, 16):
+        coding = "JPEG-LS" if frame.is_jpeg_ls else f"{frame.bits}-bit JPEG"
+        raise UnreadablePhotograph(f"{coding} can be read only inside DICOM: export it so, or as ordinary JPEG or PNG")
 
 
 def _check_single_page(picture: Image.Image) -> None:

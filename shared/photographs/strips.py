@@ -10,7 +10,7 @@ from PIL import Image
 
 Pixels = NDArray[np.uint8]
 Samples = NDArray[Any]  # rows x width, or x 2, 3 or 4 for grey with alpha, RGB or RGBA; of 8 or 16 bits
-Strips = Callable[[], Iterator[Samples]]  # from the top down, afresh at each call
+Strips = Callable[[], Iterator[Samples | Image.Image]]  # from the top down, afresh at each call
 
 _STRIP_PIXELS = 1 << 21
 _LARGEST_REDUCTION = 8
@@ -28,15 +28,11 @@ def array_strips(samples: Samples, convert: Callable[[Samples], Samples] = np.as
 
 
 def pillow_strips(picture: Image.Image) -> Strips:
-    def strips() -> Iterator[Samples]:
-        mode = "RGBA" if picture.has_transparency_data else "RGB"
+    def strips() -> Iterator[Samples | Image.Image]:
         picture.load()  # which turns a TIFF upright
         for top, bottom in strip_rows(*picture.size):
             strip = picture.crop((0, top, picture.width, bottom))
-            if strip.mode.startswith("I"):
-                yield np.asarray(strip).clip(0, 65535).astype(np.uint16)
-            else:
-                yield np.asarray(strip if strip.mode == mode else strip.convert(mode))
+            yield np.asarray(strip).clip(0, 65535).astype(np.uint16) if strip.mode.startswith("I") else strip
 
     return strips
 
@@ -49,10 +45,10 @@ def assemble(strips: Strips, stored: Pixels, reduction: int) -> None:
     """
     brightest, low_byte_is_zero, low_byte_is_high = 0, True, True
 
-    def noting_depth() -> Iterator[Samples]:
+    def noting_depth() -> Iterator[Samples | Image.Image]:
         nonlocal brightest, low_byte_is_zero, low_byte_is_high
         for strip in strips():
-            if strip.dtype != np.uint8:
+            if isinstance(strip, np.ndarray) and strip.dtype != np.uint8:
                 colour = strip if strip.ndim == 2 else strip[..., : 1 if strip.shape[2] < 3 else 3]
                 brightest, low = max(brightest, int(colour.max())), colour.astype(np.uint8)
                 low_byte_is_zero = low_byte_is_zero and not low.any()
@@ -66,12 +62,13 @@ def assemble(strips: Strips, stored: Pixels, reduction: int) -> None:
         _fill(stored, strips(), bits, reduction)
 
 
-def _fill(stored: Pixels, strips: Iterator[Samples], bits: int, reduction: int) -> None:
+def _fill(stored: Pixels, strips: Iterator[Samples | Image.Image], bits: int, reduction: int) -> None:
     top = 0
     for strip in strips:
-        if strip.dtype != np.uint8:
-            strip = np.minimum(strip >> (bits - 8), 255).astype(np.uint8)
-        bgr = _reduced_bgr(Image.fromarray(strip), reduction)
+        if isinstance(strip, np.ndarray):
+            eight_bit = strip if strip.dtype == np.uint8 else np.minimum(strip >> (bits - 8), 255).astype(np.uint8)
+            strip = Image.fromarray(eight_bit)
+        bgr = _reduced_bgr(strip, reduction)
         stored[top : top + len(bgr)] = bgr
         top += len(bgr)
     if top != len(stored):

@@ -10,8 +10,10 @@ import stat
 import httpx
 import psutil
 import pytest
+from typer.testing import CliRunner
 
 from retinaq.services.access.bootstrap import ensure_administrator
+from retinaq.services.cli.main import app
 from retinaq.services.stack.attach import running_stack
 from retinaq.services.stack.data_dir import DataDir
 from retinaq.services.stack.servers import LOOPBACK, free_port
@@ -133,3 +135,12 @@ def test_a_full_disk_refuses_uploads_in_plain_words_and_keeps_nothing_of_them(ne
         refused = client.post(f"/api/v1/batches/{open_batch(client)}/images", files=parts)
         assert (refused.status_code, "disk is full" in refused.json()["message"]) == (507, True)
         assert rows(backend, jobs) == list(backend.store.list("")) == []
+
+
+@pytest.mark.parametrize(("kernel", "told"), [("6.6.87.2-microsoft-standard-WSL2", True), ("6.1.0-40-amd64", False)])
+def test_under_wsl_it_says_what_tablets_need(tmp_path, monkeypatch, kernel, told):
+    DataDir(tmp_path).create()
+    monkeypatch.setattr("platform.release", lambda: kernel)
+    monkeypatch.setattr("retinaq.services.stack.local.run_stack", lambda settings, port, greet, **_: greet("here"))
+    said = CliRunner().invoke(app, ["up", "--data-dir", str(tmp_path), "--tls-port", "8443"], catch_exceptions=False)
+    assert ("networkingMode=mirrored" in said.output) == told

@@ -132,3 +132,9 @@ def test_a_refused_file_still_says_whose_it_is(flaw):
 def test_a_partial_time_of_acquisition_falls_back_to_the_studys_date(partial):
     header = read_header(io.BytesIO(dicom(RGB, AcquisitionDateTime=partial, StudyDate="20240209")))
     assert header.subject.captured_on == date(2024, 2, 9)
+
+
+@pytest.mark.parametrize("name", ["12-bit JPEG", "8-bit JPEG-LS"])
+def test_such_a_stream_outside_dicom_is_not_called_corrupt(name):
+    with pytest.raises(UnreadablePhotograph, match="only inside DICOM"):
+        read_header(io.BytesIO(SOUND[name][0]))
