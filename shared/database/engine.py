@@ -1,9 +1,10 @@
 """Transactions that behave alike on SQLite and PostgreSQL."""
 
 import sqlite3
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TypeVar, cast
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
@@ -21,6 +22,29 @@ _POSTGRESQL_DISK_FULL = "53100"
 _POSTGRESQL_OPTIONS = {"connect_timeout": 5, "keepalives_idle": 10, "keepalives_interval": 3, "keepalives_count": 3}
 
 
+class _Courtesy(threading.local):
+    """Makes a thread that writes in a loop leave gaps, in which the other writers find SQLite's lock free."""
+
+    _excess = 0.0  # how much longer it has lately held the lock than left it
+    _released = 0.0
+
+    def wait(self) -> None:
+        idle = time.monotonic() - self._released
+        self._excess = 0 if idle > _GAP_SECONDS else max(self._excess - idle, 0)
+        if self._excess > _STEP_SECONDS / 2:
+            time.sleep(_GAP_SECONDS - idle)
+            self._excess = 0
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._released = time.monotonic()
+            self._excess += self._released - began
+
+
 class Database:
     def __init__(self, url: str | URL) -> None:
         address = make_url(url)
@@ -32,6 +56,7 @@ class Database:
             max_overflow=30,
             hide_parameters=True,
         )
+        self._courtesy = _Courtesy()
         if self.is_sqlite:
             event.listen(self.engine, "connect", _prepare_sqlite)
 
@@ -51,10 +76,13 @@ class Database:
 
         A power cut may undo the last transactions that are not `durable`, which saves waiting for the disk.
         """
-        with _outages(), self.engine.begin() as connection:
+        if self.is_sqlite:
+            self._courtesy.wait()
+        with _outages(), ExitStack() as until_committed, self.engine.begin() as connection:
             if self.is_sqlite:
                 _driver(connection).execute(f"PRAGMA synchronous={'FULL' if durable else 'NORMAL'}")
                 _driver(connection).execute("BEGIN IMMEDIATE")
+                until_committed.enter_context(self._courtesy.holding())
             yield connection
 
     def in_steps(self, items: Sequence[Item], change: Callable[[Connection, Sequence[Item]], Result]) -> list[Result]:
@@ -65,8 +93,6 @@ class Database:
         results: list[Result] = []
         done, size = 0, _FIRST_STEP
         while done < len(items):
-            if done and self.is_sqlite:
-                time.sleep(_GAP_SECONDS)
             last = done + size >= len(items)
             with self.write(durable=last) as connection:
                 began = time.monotonic()
