@@ -93,7 +93,9 @@ class Case(Entry):
     notes: dict[str, str] = Field(description="The register's other columns, by heading")
     other_findings: list[OtherFinding] = Field(description="What earlier readers noted, and your reading carries over")
     eyes: dict[Laterality, Eye]
-    recommended: Action = Field(description="The referral that the suggested findings call for")
+    recommended: Action = Field(
+        description="The referral that the suggested findings, or a first read that you see, call for"
+    )
     photographs: list[CasePhotograph]
     blind: bool = Field(description="Whether a first read, and what followed from it, is withheld from you")
     decision_id: int | None
@@ -110,13 +112,19 @@ def load_case(connection: Connection, caller: Caller, episode_id: int) -> Case:
     history, suggested = facts.history, suggested_eyes(facts)
     blind = is_blind(connection, caller, episode_id)
     read = load_reviews(connection, reviews.c.episode_id == episode_id)
+    start = Opinion(suggested, other_findings=shown_findings(facts))
+    if facts.state is State.SECOND_READ and not blind:
+        start = Opinion(facts.under_way[0].reading.eyes, other_findings=facts.under_way[0].other_findings)
+    alarming = {finding.photograph for finding in facts.carried if finding.action.refers}
+    # What a clinician found elsewhere must not hide behind a photograph that the model thinks worse.
+    shown = {side: sorted(worst_first(facts.photographs, side), key=lambda p: p.id not in alarming) for side in SIDES}
     eyes = {
         side: Eye(
             acuity=getattr(episode, f"acuity_{side}"),
             absent=side in history.absent,
             suggested=suggested[side],
-            suspected=suspicion_beyond(suggested[side], worst_first(facts.photographs, side)),
-            photographs=[int(photograph.id) for photograph in worst_first(facts.photographs, side)],
+            suspected=suspicion_beyond(suggested[side], shown[side]),
+            photographs=[int(photograph.id) for photograph in shown[side]],
         )
         for side in SIDES
     }
@@ -131,11 +139,11 @@ def load_case(connection: Connection, caller: Caller, episode_id: int) -> Case:
         notes=episode.notes,
         other_findings=list(shown_findings(facts)),
         eyes=eyes,
-        recommended=called_for(facts, Opinion(suggested, other_findings=shown_findings(facts))),
+        recommended=called_for(facts, start),
         photographs=_photographs(connection, episode_id, facts),
         blind=blind,
         decision_id=episode.decision_id,
-        reviews=[review for review in read if not blind or review.read_round < episode.read_round],
+        reviews=[review for review in read if not blind or review.id <= (episode.decision_id or 0)],
         referrals=[] if blind else list(facts.referrals),
         calls=[] if blind else load_calls(connection, calls.c.episode_id == episode_id),
         other_screenings=_other_screenings(connection, caller, episode),

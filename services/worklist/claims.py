@@ -31,10 +31,10 @@ class NextCase(BaseModel):
     pictures: list[str] = Field(description="What the case shows first, so that a client can load it ahead")
 
 
-def claim(connection: Connection, caller: Caller, episode_id: int) -> None:
-    """Take a case, or keep it for longer."""
+def claim(connection: Connection, caller: Caller, episode_id: int, *, to_mend: bool = False) -> None:
+    """Take a case, or keep it for longer. A first reader may take it again only `to_mend` their read."""
     find_episode(connection, caller, episode_id)
-    if not _take(connection, caller, episode_id, load_rules(connection)):
+    if not _take(connection, caller, episode_id, load_rules(connection), to_mend=to_mend):
         raise Conflict(_obstacle(connection, caller, find_episode(connection, caller, episode_id)))
 
 
@@ -75,13 +75,13 @@ def _waiting(connection: Connection, caller: Caller, query: NextQuery, rules: Ru
     )
 
 
-def _is_open_to(caller: Caller, rules: Rules) -> ColumnElement[bool]:
+def _is_open_to(caller: Caller, rules: Rules, *, to_mend: bool = False) -> ColumnElement[bool]:
     free = or_(episodes.c.claimed_by.is_(None), episodes.c.claimed_by == caller.id, episodes.c.claimed_until <= now())
-    return free & ~has_read(caller) if rules.second_read else free
+    return free & ~has_read(caller) if rules.second_read and not to_mend else free
 
 
-def _take(connection: Connection, caller: Caller, episode_id: int, rules: Rules) -> bool:
-    taking = update(episodes).where(episodes.c.id == episode_id, _is_open_to(caller, rules))
+def _take(connection: Connection, caller: Caller, episode_id: int, rules: Rules, *, to_mend: bool = False) -> bool:
+    taking = update(episodes).where(episodes.c.id == episode_id, _is_open_to(caller, rules, to_mend=to_mend))
     until = now() + timedelta(minutes=rules.claim_minutes)
     return connection.execute(taking.values(claimed_by=caller.id, claimed_until=until)).rowcount == 1
 

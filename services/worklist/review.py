@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, Row, insert, select, update
 
 from retinaq.services.http import audit
-from retinaq.services.http.fields import Body, Note
+from retinaq.services.http.fields import Body, Note, RowId
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist import claims
 from retinaq.services.worklist.episodes import find_episode, lock_case
@@ -19,6 +20,7 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Tier
 from retinaq.shared.refusal import Conflict
+from retinaq.shared.triage import reading as triage
 from retinaq.shared.triage.episode import (
     history_of,
     load_facts,
@@ -27,12 +29,14 @@ from retinaq.shared.triage.episode import (
     retriage_patients,
     review_of,
     save_findings,
+    take_back_findings,
 )
 from retinaq.shared.triage.evidence import SIDES, Photograph
 from retinaq.shared.triage.eyes import model_eye
+from retinaq.shared.triage.facts import Facts
 from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.reading import Action, EyeReading, OtherFinding, Reading, Seen, State
-from retinaq.shared.triage.referrals import follow_review
+from retinaq.shared.triage.referrals import follow_photographs, follow_review
 from retinaq.shared.triage.reviewing import Opinion, called_for, take_opinion
 
 
@@ -57,6 +61,7 @@ class NewReview(Eyes):
     version: str = Field(description="The case's `version`, which proves that you saw all of it")
     action: Action | None = Field(None, description="Without it, what the findings call for, or was chosen for them")
     note: Note = Field("", description="Needed when `action` is milder than the findings call for")
+    replaces: RowId | None = Field(None, description="Your own first read, while the case waits for the second")
 
 
 class Reviewed(BaseModel):
@@ -99,21 +104,25 @@ def recommendation(connection: Connection, caller: Caller, episode_id: int, eyes
 
 def add_review(connection: Connection, caller: Caller, episode_id: int, new: NewReview) -> Reviewed:
     episode, rules = lock_case(connection, caller, episode_id), load_rules(connection)
-    claims.claim(connection, caller, episode_id)
+    claims.claim(connection, caller, episode_id, to_mend=new.replaces is not None)
     facts = load_facts(connection, episode)
     if new.version != version_of(episode, facts.photographs):
         raise Conflict("This case has changed since you opened it. Reload it, and look again.")
 
+    # Reads that a correction made void, or that are replaced, keep their round to themselves.
+    begins_again = bool(new.replaces) or not facts.under_way
+    read_round = episode.read_round + (begins_again and any(r.read_round == episode.read_round for r in facts.reviews))
+    taken_back = []
+    if new.replaces:
+        taken_back = take_back_findings(connection, facts, _own_first_read(connection, caller, facts, new.replaces))
+        facts = replace(facts.before_reads(), referrals=facts.referrals)
     opinion = new.opinion(new.action, new.note)
     read = take_opinion(facts, opinion, rules)
-    # Reads that a correction made void keep their round to themselves.
-    begins_again = not facts.under_way and any(old.read_round == episode.read_round for old in facts.reviews)
-    read_round = episode.read_round + begins_again
     saving = insert(reviews).values(
         episode_id=episode_id,
         user_id=caller.id,
         read_round=read_round,
-        step=episode.state,
+        step=facts.state.value,
         reading=read.reading.model_dump_json(),
         other_findings=read.other_findings,
         note=new.note,
@@ -130,6 +139,8 @@ def add_review(connection: Connection, caller: Caller, episode_id: int, new: New
     save_findings(connection, facts, review, decides=read.decides, acted_on=acted_on)
     if acted_on:
         follow_review(connection, episode_id, facts, review, rules)
+    elif taken_back:
+        follow_photographs(connection, episode_id, facts, taken_back, rules)
     retriage_patients(connection, [episode.patient_id], [episode_id])
 
     detail = {"review": review.id, "step": episode.state}
@@ -143,6 +154,13 @@ def record_absent(connection: Connection, caller: Caller, episode_id: int, *, le
     connection.execute(update(episodes).where(episodes.c.id == episode_id).values(left_absent=left, right_absent=right))
     retriage(connection, episode_id)
     audit.record(connection, "record-absent-eye", episode_id=episode_id, site_id=episode.site_id)
+
+
+def _own_first_read(connection: Connection, caller: Caller, facts: Facts, review_id: int) -> triage.Review:
+    reader = connection.scalar(select(reviews.c.user_id).where(reviews.c.id == review_id))
+    if reader != caller.id or [read.id for read in facts.under_way] != [review_id]:
+        raise Conflict("Only your own first read can be replaced, and only until the second is in.")
+    return facts.under_way[0]
 
 
 def _for_the_dashboard(

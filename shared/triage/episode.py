@@ -15,6 +15,7 @@ from retinaq.shared.database.engine import upsert
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Tier
+from retinaq.shared.register.details import Identity
 from retinaq.shared.triage.decision import Decision, decide, needs_reader
 from retinaq.shared.triage.evidence import History, Photograph
 from retinaq.shared.triage.facts import Facts, Referral
@@ -27,7 +28,7 @@ _OF_RESULT = ("eye_confident", "macula_visible", "severity", "flagged", "referab
 
 PHOTOGRAPHS = (
     select(
-        *jobs.c["id", "episode_id", "status", "reason", "eye"],
+        *jobs.c["id", "episode_id", "status", "reason", "eye", "identity"],
         results.c.status.label("result_status"),
         results.c.eye.label("detected_eye"),
         *results.c["grade", "dme", *_OF_RESULT],
@@ -156,6 +157,13 @@ def save_findings(connection: Connection, facts: Facts, review: Review, *, decid
         connection.execute(insert(findings), {"job_id": int(finding.photograph), "finding": stored})
 
 
+def take_back_findings(connection: Connection, facts: Facts, review: Review) -> list[Finding]:
+    """Remove those of a read that its reader replaces, and return them."""
+    own = findings.c.job_id.in_([int(p.id) for p in facts.photographs])
+    connection.execute(delete(findings).where(own, findings.c.finding["review_id"].as_integer() == review.id))
+    return [finding for finding in facts.findings if finding.review_id == review.id]
+
+
 def photograph_of(row: Row[*tuple[Any, ...]]) -> Photograph:
     """A result stands, whatever becomes of its job, until a newer one is in."""
     if row.result_status is None:
@@ -166,6 +174,7 @@ def photograph_of(row: Row[*tuple[Any, ...]]) -> Photograph:
         reason=row.reason,
         stated_eye=row.eye,
         detected_eye=row.detected_eye,
+        side_confirmed=row.eye not in (None, row.detected_eye) and bool(Identity.load(row.identity).corrected.eye),
         grade=None if row.grade is None else Grade(row.grade),
         dme=None if row.dme is None else DmeRisk(row.dme),
         **{name: getattr(row, name) for name in _OF_RESULT},

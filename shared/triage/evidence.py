@@ -38,6 +38,8 @@ class Photograph:
     referable: bool = False
     other_disease: str = ""
     method: Method = Method.DEFAULT
+    side_confirmed: bool = False
+    """Whether a person gave `stated_eye` in a correction, which outranks what the model detects."""
 
     @property
     def eye(self) -> Laterality | None:
@@ -51,7 +53,7 @@ class Photograph:
 
     @property
     def side_in_conflict(self) -> bool:
-        return self.eye_confident and self.detected_eye not in (None, self.eye)
+        return self.eye_confident and not self.side_confirmed and self.detected_eye not in (None, self.eye)
 
     @property
     def pending(self) -> bool:

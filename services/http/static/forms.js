@@ -4,6 +4,7 @@
 //   data-api="PUT /api/v1/..."   the call. Afterwards the page reloads, unless the form has an <output> to fill
 //   data-then="/cases/{id}"      a page to go to instead
 //   data-confirm="Really?"       asked first
+//   data-preview                 the call is first made with ?preview=true, and its `summary` is shown for a yes or no
 //   data-done="Saved."           announced afterwards
 //   data-undo='{"api", "json"}'  offered with that announcement
 //   data-was='{"name": "Asha"}'  the stored values that the form shows. A PATCH sends only the fields that were edited,
@@ -73,6 +74,10 @@ async function send(form, submitter, options) {
   if (output) output.value = "";
   announce(null);
   const [json, markSaved] = [bodyOf(form, submitter, method), snapshot(form)];
+  if ("preview" in options) {
+    const { summary } = await api(`${path}?preview=true`, { method, json });
+    if (!confirm(`${summary}\n\nGo ahead?`)) return false;
+  }
   const answer = await api(path, { method, json });
   markSaved();
   report(null);

@@ -74,7 +74,13 @@ export class ReviewForm {
 
   /** As the API takes them, or null while an eye has no grade. */
   #findings() {
-    return this.eyes.every((eye) => eye.reading) ? Object.fromEntries(this.eyes.map((eye) => [eye.side, eye.reading])) : null;
+    if (!this.eyes.every((eye) => eye.reading)) return null;
+    const valuesOf = (selector) => [...this.form.querySelectorAll(`#other ${selector}`)].map((box) => box.value);
+    return {
+      ...Object.fromEntries(this.eyes.map((eye) => [eye.side, eye.reading])),
+      other_findings: valuesOf(":checked"),
+      withdrawn_findings: valuesOf("[checked]:not(:checked)"), // ticked when the page came, and unticked since
+    };
   }
 
   /** Asks what the findings call for. With no answer, no referral is shown: the last one was for other findings. */
@@ -98,10 +104,10 @@ export class ReviewForm {
     }
     await this.#asked;
     if (!this.form.elements.action.value) await this.#recommend();
-    const { action, note, other_findings } = formJson(this.form);
-    const { case: id, version } = this.form.dataset;
+    const { action, note } = formJson(this.form);
+    const { case: id, version, replaces } = this.form.dataset;
     this.claim?.end();
-    const saved = await api(`${this.path}/reviews`, { json: { ...this.#findings(), action, note, other_findings, version } }).catch((error) => {
+    const saved = await api(`${this.path}/reviews`, { json: { ...this.#findings(), action, note, version, replaces } }).catch((error) => {
       this.claim?.resume();
       throw error;
     });

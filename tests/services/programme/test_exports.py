@@ -93,3 +93,61 @@ def test_an_export_or_figure_can_be_limited_to_one_site(clinic, path):
     whole, south = (clinic.admin.get(path, params={"site": site}).text for site in ("", clinic.site_id("South")))
     assert "orth" in whole
     assert "orth" not in south
+
+
+def exported(clinic):
+    return {
+        row["patient"]: row for row in read_csv(clinic.admin.get("/exports/screenings.csv").content.decode("utf-8-sig"))
+    }
+
+
+def resources(clinic, kind):
+    bundle = clinic.admin.get("/exports/fhir.json")
+    Bundle.model_validate_json(bundle.content)
+    return [entry["resource"] for entry in bundle.json()["entry"] if entry["resource"]["resourceType"] == kind]
+
+
+def test_a_patient_given_by_age_keeps_their_birth_year(clinic):
+    clinic.screen("P1", birth_year=1958)
+    assert (exported(clinic)["P1"]["birth_year"], resources(clinic, "Patient")[0]["birthDate"]) == ("1958", "1958")
+
+
+def test_a_missing_eye_is_not_called_ungradable(clinic):
+    case = clinic.photograph("P1_right.jpg", ungradable())["episode"]
+    assert [exported(clinic)["P1"][f"{side}_gradability"] for side in ("right", "left")] == ["ungradable", "missing"]
+    assert [eye["dataAbsentReason"]["coding"][0]["code"] for eye in resources(clinic, "Observation")] == [
+        "unknown",
+        "not-performed",
+    ]
+    assert clinic.admin.get(f"/cases/{case}/slip").json()["eyes"][1]["findings"] == ["Not photographed"]
+
+
+def test_a_normal_patient_drawn_for_audit_is_not_called_not_cleared(clinic):
+    clinic.rules(audit_percent=100)
+    clinic.screen("P1")
+    assert resources(clinic, "DiagnosticReport")[0]["conclusion"].startswith("No referable retinopathy found")
+
+
+@pytest.mark.portable
+def test_the_registers_other_columns_are_on_the_case_and_in_the_spreadsheet(clinic):
+    case = clinic.screen("P1", notes={"Village": "=Melur", "Note": "comes by bus"})
+    clinic.screen("P2", notes={"HbA1c": "9.1"})
+    rows = exported(clinic).values()
+    assert [(row["Village"], row["HbA1c"], row["Note (register)"]) for row in rows] == [
+        ("'=Melur", "", "comes by bus"),
+        ("", "9.1", ""),
+    ]
+    assert "=Melur" in clinic.admin.get(f"http://localhost/cases/{case}").text
+
+
+def test_the_dashboard_counts_a_reopened_case_once(clinic):
+    case = clinic.screen("P1", left=2)
+    review(clinic.admin, case, left=2)
+    clinic.photograph("P1_left_2.jpg", 2)
+    review(clinic.admin, case, left=2)
+    figures = clinic.admin.get("/dashboard").json()
+    assert (figures["screenings"], figures["time_to_review"]["refer"]["read"], figures["referrals"]["open"]) == (
+        1,
+        1,
+        1,
+    )
