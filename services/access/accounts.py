@@ -10,7 +10,7 @@ from retinaq.services.access.bootstrap import ADMINISTRATOR
 from retinaq.services.access.credentials import end_sessions, issue_token, revoke
 from retinaq.services.access.passwords import hash_password, plain_username, set_password
 from retinaq.services.http import audit
-from retinaq.services.http.fields import Body, Line, RowId
+from retinaq.services.http.fields import Body, LanguageTag, Line, RowId
 from retinaq.services.http.roles import Caller, Permission, Role
 from retinaq.services.http.stale import Change
 from retinaq.shared.database.access import credentials, users
@@ -54,6 +54,11 @@ class User(BaseModel):
 class Site(BaseModel):
     id: int
     name: str
+    language: str | None = Field(default=None, description="The tag of the wording that its slips open in")
+
+
+class SiteChange(Change):
+    language: LanguageTag | None = None
 
 
 class NewToken(Body):
@@ -128,7 +133,20 @@ def named_sites(connection: Connection, by: Caller) -> list[Site]:
     rows = connection.execute(
         select(sites).where(sites.c.name.is_not(None), by.site_filter(sites.c.id)).order_by(sites.c.name)
     )
-    return [Site(id=row.id, name=row.name) for row in rows]
+    return [Site(**row._asdict()) for row in rows]
+
+
+def change_site(connection: Connection, site_id: int, change: SiteChange) -> Site:
+    named = select(sites).where(sites.c.id == site_id, sites.c.name.is_not(None))
+    site = connection.execute(named.with_for_update()).first()
+    if site is None:
+        raise NotFound("There is no such site.")
+    if "language" not in change.model_fields_set:
+        return Site(**site._asdict())
+    change.refuse_if_stale({"language": site.language})
+    connection.execute(update(sites).where(sites.c.id == site_id).values(language=change.language))
+    audit.record(connection, "change-site", site_id=site_id, detail={"language": change.language})
+    return Site(id=site_id, name=site.name, language=change.language)
 
 
 def list_tokens(connection: Connection, by: Caller) -> list[Token]:

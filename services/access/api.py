@@ -114,6 +114,16 @@ def new_site(new: NewSite) -> Site:
     return site
 
 
+@blueprint.patch("/sites/<int:site_id>")
+@requires(Permission.ADMINISTER)
+@blueprint.input(accounts.SiteChange, arg_name="change")
+@blueprint.output(Site)
+def change_site(site_id: int, change: accounts.SiteChange) -> Site:
+    """Set the language that a site's slips open in."""
+    with backend().database.write() as connection:
+        return accounts.change_site(connection, site_id, change)
+
+
 @blueprint.get("/tokens")
 @requires(Permission.SIGNED_IN)
 @blueprint.output(Tokens)

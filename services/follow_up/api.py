@@ -1,12 +1,16 @@
 """The API for reaching patients: slips, letters, referrals and call lists."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 from apiflask import APIBlueprint
+from sqlalchemy import Row
 
 from retinaq.services.follow_up.call_lists import CallList, CallQuery, call_list
 from retinaq.services.follow_up.documents import Document, DocumentQuery, Kind, compose
 from retinaq.services.follow_up.papers import Told, record_paper, record_told
+from retinaq.services.follow_up.slips import Slips, SlipsQuery, batch_slips
 from retinaq.services.http.audit import record_sight
 from retinaq.services.http.context import backend
 from retinaq.services.http.guard import Permission, caller, requires
@@ -23,11 +27,23 @@ def shown_document(episode_id: int, kind: Kind, query: DocumentQuery) -> Documen
     with backend().database.read() as connection:
         episode = find_episode(connection, caller(), episode_id)
         document = compose(connection, caller(), episode, kind, query.language)
-    # On a full disk the patient still gets their slip.
-    with suppress(DiskFull), backend().database.write(durable=False) as connection:
-        record_paper(connection, episode, kind)
-    record_sight(f"view-{kind}", episode_id=episode_id)
+    _hand_over([episode], kind)
     return document
+
+
+def shown_slips(batch_id: int, query: SlipsQuery) -> Slips:
+    with backend().database.read() as connection:
+        slips, episodes = batch_slips(connection, caller(), batch_id, query)
+    _hand_over(episodes, "slip")
+    return slips
+
+
+def _hand_over(episodes: Sequence[Row[Any]], kind: Kind) -> None:
+    for episode in episodes:
+        # On a full disk the patient still gets their slip.
+        with suppress(DiskFull), backend().database.write(durable=False) as connection:
+            record_paper(connection, episode, kind)
+        record_sight(f"view-{kind}", episode_id=episode.id)
 
 
 def shown_call_list(query: CallQuery) -> CallList:
@@ -53,6 +69,15 @@ def slip(episode_id: int, query: DocumentQuery) -> Document:
 def letter(episode_id: int, query: DocumentQuery) -> Document:
     """The words and pictures of the referral letter."""
     return shown_document(episode_id, "letter", query)
+
+
+@blueprint.get("/batches/<int:batch_id>/slips")
+@requires(Permission.UPLOAD)
+@blueprint.input(SlipsQuery, location="query", arg_name="query")
+@blueprint.output(Slips)
+def slips(batch_id: int, query: SlipsQuery) -> Slips:
+    """The words of the slips of a batch's patients."""
+    return shown_slips(batch_id, query)
 
 
 @blueprint.get("/calls")

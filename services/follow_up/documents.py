@@ -8,8 +8,9 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row
 
-from retinaq.services.follow_up.wording import DEFAULT_LANGUAGE, LANGUAGE, Wording, load_wording
-from retinaq.services.http.fields import Query
+from retinaq.services.follow_up.languages import patients_language
+from retinaq.services.follow_up.wording import DEFAULT_LANGUAGE, Wording, languages, load_wording
+from retinaq.services.http.fields import LanguageTag, Query
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import is_blind, only_reads
 from retinaq.services.worklist.explanation import snellen
@@ -26,7 +27,9 @@ Kind = Literal["slip", "letter"]
 
 
 class DocumentQuery(Query):
-    language: str = Field(DEFAULT_LANGUAGE, pattern=LANGUAGE)
+    language: LanguageTag | None = Field(
+        None, description="Without it, a slip is in the patient's language or their site's, and a letter in English"
+    )
 
 
 class DocumentEye(BaseModel):
@@ -52,11 +55,14 @@ class Document(BaseModel):
     caveat: str
 
 
-def compose(connection: Connection, caller: Caller, episode: Row[Any], kind: Kind, language: str) -> Document:
+def compose(connection: Connection, caller: Caller, episode: Row[Any], kind: Kind, language: str | None) -> Document:
     """Word the decision of a row of `EPISODES`."""
     if only_reads(caller) and is_blind(connection, caller, episode.id):
         raise Conflict("This case waits for a blind second read, which you may give. Ask a coordinator to print it.")
     [report] = load_reports(connection, [episode])
+    if language is None and kind == "slip":
+        language = patients_language(connection, episode, languages(connection))
+    language = language or DEFAULT_LANGUAGE
     wording = load_wording(connection, language)
     words = _filled(wording, report)
     pictures = first_pictures(report.photographs, Picture.PREVIEW) if kind == "letter" else {}
@@ -64,13 +70,14 @@ def compose(connection: Connection, caller: Caller, episode: Row[Any], kind: Kin
         "label_patient": " · ".join(filter(None, (episode.name, episode.patient))) or episode.file,
         "label_born": episode.birth_date or episode.birth_year,
         "label_screened": f"{episode.started_on} · {episode.site}",
+        "label_read": report.review and report.review.created_at.date(),
     }
     decision = report.decision
     return Document(
         language=language,
         right_to_left=wording.right_to_left,
-        programme=report.rules.name,
-        contact=report.rules.contact,
+        programme=words["programme_name"],
+        contact=words["contact_line"],
         title=words[f"{kind}_title"],
         particulars=[(words[label], str(value)) for label, value in particulars.items() if value],
         text=words[f"{kind}_text"],
@@ -99,7 +106,12 @@ def _filled(wording: Wording, report: Report) -> dict[str, str]:
         "programme": report.rules.name,
         "contact": report.rules.contact,
     }
-    return {key: Template(text).substitute(values) for key, text in wording if isinstance(text, str)}
+    translated = {
+        "programme": Template(wording.programme_name).substitute(values),
+        "contact": Template(wording.contact_line).substitute(values),
+    }
+    words = {key: Template(text).substitute(values | translated) for key, text in wording if isinstance(text, str)}
+    return words | {"programme_name": translated["programme"], "contact_line": translated["contact"]}
 
 
 def _findings(report: Report, side: Laterality, words: dict[str, str]) -> list[str]:

@@ -4,12 +4,16 @@ from apiflask import APIBlueprint
 from flask import render_template
 
 from retinaq.services.follow_up import wording
-from retinaq.services.follow_up.api import shown_call_list, shown_document
+from retinaq.services.follow_up.api import shown_call_list, shown_document, shown_slips
 from retinaq.services.follow_up.call_lists import CallQuery
+from retinaq.services.follow_up.direction import in_order
 from retinaq.services.follow_up.documents import DocumentQuery, Kind
+from retinaq.services.follow_up.languages import name_of
+from retinaq.services.follow_up.slips import SlipsQuery
 from retinaq.services.http.context import backend
 from retinaq.services.http.guard import Permission, requires
 from retinaq.services.worklist.pages import with_filters
+from retinaq.shared.database.columns import now
 
 blueprint = APIBlueprint(
     "follow_up_pages",
@@ -19,6 +23,8 @@ blueprint = APIBlueprint(
     static_url_path="/static/follow_up",
     enable_openapi=False,
 )
+blueprint.add_app_template_filter(in_order)
+blueprint.add_app_template_filter(name_of, "language_name")
 
 
 @blueprint.get("/cases/<int:episode_id>/slip")
@@ -35,15 +41,26 @@ def letter(episode_id: int, query: DocumentQuery) -> str:
     return _document(episode_id, "letter", query)
 
 
+@blueprint.get("/batches/<int:batch_id>/slips")
+@requires(Permission.UPLOAD)
+@blueprint.input(SlipsQuery, location="query", arg_name="query")
+def slips(batch_id: int, query: SlipsQuery) -> str:
+    shown = shown_slips(batch_id, query)
+    return render_template("slips.html", slips=shown, batch_id=batch_id, query=query, languages=_languages())
+
+
 @blueprint.get("/calls")
 @requires(Permission.FOLLOW_UP)
 @blueprint.input(CallQuery, location="query", arg_name="query")
 def calls(query: CallQuery) -> str:
-    return with_filters("calls.html", page=shown_call_list(query), query=query)
+    return with_filters("calls.html", page=shown_call_list(query), query=query, today=now().date())
 
 
 def _document(episode_id: int, kind: Kind, query: DocumentQuery) -> str:
     document = shown_document(episode_id, kind, query)
+    return render_template("document.html", document=document, kind=kind, case_id=episode_id, languages=_languages())
+
+
+def _languages() -> list[str]:
     with backend().database.read() as connection:
-        languages = wording.languages(connection)
-    return render_template("document.html", document=document, kind=kind, case_id=episode_id, languages=languages)
+        return wording.languages(connection)

@@ -14,6 +14,7 @@ from retinaq.services.http import audit
 from retinaq.services.http.fields import Body
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.episodes import find_episode
+from retinaq.services.worklist.referrals import CallNote, NewCall, add_call
 from retinaq.shared.database.clinic import papers
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
@@ -28,6 +29,7 @@ RESULT_CHANGED = exists().where(papers.c.episode_id == episodes.c.id, _OUTDATED)
 
 class Told(Body):
     advice: Advice = Field(description="What the patient was told: the `advice` of their entry on the call list")
+    note: CallNote = None
 
 
 def record_paper(connection: Connection, episode: Row[Any], kind: Kind) -> None:
@@ -57,6 +59,9 @@ def record_told(connection: Connection, caller: Caller, episode_id: int, told: T
     episode = find_episode(connection, caller, episode_id)
     if told.advice != episode.advice:
         raise Conflict("This patient's result has changed again. Reload the list, and tell them the new one.")
+    if told.note:
+        add_call(connection, caller, episode_id, NewCall(note=told.note))
     connection.execute(delete(papers).where(papers.c.episode_id == episode_id))
     connection.execute(insert(papers).values(episode_id=episode_id, advice=episode.advice))
-    audit.record(connection, "told-result", episode_id=episode_id, site_id=episode.site_id, detail=told.model_dump())
+    detail = {"advice": told.advice}
+    audit.record(connection, "told-result", episode_id=episode_id, site_id=episode.site_id, detail=detail)

@@ -6,14 +6,15 @@ from typing import Annotated
 from pydantic import AfterValidator
 from sqlalchemy import Connection, delete, select
 
+from retinaq.services.follow_up.languages import is_right_to_left
 from retinaq.services.http.fields import Body, Note
+from retinaq.services.http.stale import Change
 from retinaq.services.worklist.reports import AUTOMATED
 from retinaq.shared.database.clinic import wordings
 from retinaq.shared.database.engine import upsert
 from retinaq.shared.refusal import NotFound
 
 DEFAULT_LANGUAGE = "en"
-LANGUAGE = r"^[a-z]{2,3}(-[A-Za-z0-9]{2,8}){0,3}$"
 PLACEHOLDERS = ("name", "patient", "site", "date", "due", "reader", "programme", "contact")
 
 
@@ -45,6 +46,8 @@ class Wording(Body):
     """Plain text with $placeholders. The layout is fixed, so no edit can drop the reader or the caveat."""
 
     right_to_left: bool = False
+    programme_name: Phrase = "$programme"
+    contact_line: Phrase = "$contact"
     slip_title: Phrase = "Provisional eye screening result"
     slip_text: Phrase = "Please keep this slip, and bring it to your next eye appointment."
     letter_title: Phrase = "Diabetic eye screening report"
@@ -68,6 +71,7 @@ class Wording(Body):
     label_patient: Phrase = "Patient"
     label_born: Phrase = "Born"
     label_screened: Phrase = "Screened"
+    label_read: Phrase = "Date of reading"
     label_history: Phrase = "History"
     label_other_findings: Phrase = "Other findings"
     label_acuity: Phrase = "Acuity"
@@ -104,6 +108,10 @@ class Wording(Body):
     suspected_laser_scars: Phrase = "suspected laser scars"
 
 
+class WordingChange(Wording, Change):
+    """The phrases to change."""
+
+
 def languages(connection: Connection) -> list[str]:
     return sorted({DEFAULT_LANGUAGE, *connection.scalars(select(wordings.c.language))})
 
@@ -113,6 +121,13 @@ def load_wording(connection: Connection, language: str) -> Wording:
     if stored is None and language != DEFAULT_LANGUAGE:
         raise NotFound(f"There is no wording in the language {language}.")
     return Wording.model_validate(stored or {})
+
+
+def wording_to_edit(connection: Connection, language: str) -> Wording:
+    """A language that is new starts from the programme's English."""
+    if language in languages(connection):
+        return load_wording(connection, language)
+    return load_wording(connection, DEFAULT_LANGUAGE).model_copy(update={"right_to_left": is_right_to_left(language)})
 
 
 def save_wording(connection: Connection, language: str, wording: Wording) -> None:

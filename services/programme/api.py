@@ -7,19 +7,22 @@ from collections.abc import Iterator
 from apiflask import APIBlueprint
 from flask import Response
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, Connection, select
 
 from retinaq.services.follow_up import wording
-from retinaq.services.follow_up.wording import LANGUAGE, Wording
+from retinaq.services.follow_up.wording import Wording, WordingChange
 from retinaq.services.http import audit
 from retinaq.services.http.context import backend
+from retinaq.services.http.fields import LANGUAGE
 from retinaq.services.http.guard import Permission, caller, requires
+from retinaq.services.http.stale import Change
 from retinaq.services.programme.dashboard import Dashboard, dashboard
 from retinaq.services.programme.exports.fhir import fhir_bundle
 from retinaq.services.programme.exports.table import note_headings, screenings_csv
 from retinaq.services.programme.exports.training import training_zip
 from retinaq.services.worklist.episodes import Scope
 from retinaq.services.worklist.reports import Report, stream_reports
+from retinaq.shared.database.clinic import programme
 from retinaq.shared.database.register import episodes
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.triage.episode import load_rules, programme_key, save_rules
@@ -27,6 +30,10 @@ from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.reading import State
 
 blueprint = APIBlueprint("programme", __name__, url_prefix="/api/v1", tag="Programme")
+
+
+class RulesChange(Rules, Change):
+    """The rules to change."""
 
 
 class Languages(BaseModel):
@@ -44,13 +51,16 @@ def rules() -> Rules:
 
 @blueprint.patch("/programme")
 @requires(Permission.ADMINISTER)
-@blueprint.input(Rules, arg_name="change")
+@blueprint.input(RulesChange, arg_name="change")
 @blueprint.output(Rules)
-def change_rules(change: Rules) -> Rules:
+def change_rules(change: RulesChange) -> Rules:
     """Change the rules that you name, and keep the rest."""
     named = change.model_dump(exclude_unset=True)
     with backend().database.write() as connection:
-        changed = load_rules(connection).model_copy(update=named)
+        _lock_programme(connection)
+        stored = load_rules(connection)
+        change.refuse_if_stale(stored.model_dump(mode="json"))
+        changed = stored.model_copy(update=named)
         save_rules(connection, changed)
         audit.record(connection, "change-rules", detail=named)
     return changed
@@ -84,6 +94,22 @@ def save_wording(language: str, words: Wording) -> Wording:
         wording.save_wording(connection, _checked(language), words)
         audit.record(connection, "change-wording", detail={"language": language})
     return words
+
+
+@blueprint.patch("/wordings/<language>")
+@requires(Permission.ADMINISTER)
+@blueprint.input(WordingChange, arg_name="change")
+@blueprint.output(Wording)
+def change_wording(language: str, change: WordingChange) -> Wording:
+    """Change the phrases that you name, and keep the rest. A new language starts from the programme's English."""
+    with backend().database.write() as connection:
+        _lock_programme(connection)
+        stored = wording.wording_to_edit(connection, _checked(language))
+        change.refuse_if_stale(stored.model_dump())
+        changed = stored.model_copy(update=change.model_dump(exclude_unset=True))
+        wording.save_wording(connection, language, changed)
+        audit.record(connection, "change-wording", detail={"language": language})
+    return changed
 
 
 @blueprint.delete("/wordings/<language>")
@@ -138,6 +164,12 @@ def _checked(language: str) -> str:
     if not re.fullmatch(LANGUAGE, language):
         raise Refusal("A language is a tag such as hi, ta or pt-BR.")
     return language
+
+
+def _lock_programme(connection: Connection) -> None:
+    """Let two administrators change its rules or wording only one after the other."""
+    programme_key(connection)  # makes the row
+    connection.execute(select(programme.c.id).with_for_update())
 
 
 def _key() -> str:

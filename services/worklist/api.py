@@ -2,17 +2,17 @@
 
 from apiflask import APIBlueprint
 from flask import Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from retinaq.services.http.audit import record_sight
 from retinaq.services.http.context import backend
-from retinaq.services.http.fields import Body
+from retinaq.services.http.fields import Line, Query
 from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.worklist import claims, listing, pictures, review
 from retinaq.services.worklist.case import Case, load_case
 from retinaq.services.worklist.claims import NextCase, NextQuery
 from retinaq.services.worklist.listing import Filter, Urgent, Worklist, WorklistQuery
-from retinaq.services.worklist.review import Eyes, NewReview, Reviewed
+from retinaq.services.worklist.review import AbsentEyes, Eyes, NewReview, Reviewed
 from retinaq.shared.domain import Picture, Tier
 from retinaq.shared.triage.reading import Action
 
@@ -29,9 +29,8 @@ class Recommendation(BaseModel):
     action: Action
 
 
-class AbsentEyes(Body):
-    left: bool
-    right: bool
+class ClaimQuery(Query):
+    version: Line | None = Field(None, description="The case's `version`. If it has changed, nothing is claimed.")
 
 
 def shown_worklist(query: WorklistQuery) -> Worklist:
@@ -106,12 +105,16 @@ def case(episode_id: int) -> Case:
 
 @blueprint.put("/cases/<int:episode_id>/claim")
 @requires(Permission.REVIEW)
+@blueprint.input(ClaimQuery, location="query", arg_name="query")
 @blueprint.output({}, 204)
-@blueprint.doc(responses={409: "Someone else has it, or you have already read it"})
-def claim(episode_id: int) -> None:
+@blueprint.doc(responses={409: "It has changed, someone else has it, or you have already read it"})
+def claim(episode_id: int, query: ClaimQuery) -> None:
     """Claim a case, or renew your claim."""
     with backend().database.write(durable=False) as connection:
-        claims.claim(connection, caller(), episode_id)
+        if query.version:
+            review.claim_as_seen(connection, caller(), episode_id, query.version)
+        else:
+            claims.claim(connection, caller(), episode_id)
 
 
 @blueprint.delete("/cases/<int:episode_id>/claim")
@@ -151,7 +154,7 @@ def add_review(episode_id: int, new: NewReview) -> Reviewed:
 def record_absent(episode_id: int, absent: AbsentEyes) -> None:
     """Say which eyes the patient does not have, so that the other decides."""
     with backend().database.write() as connection:
-        review.record_absent(connection, caller(), episode_id, left=absent.left, right=absent.right)
+        review.record_absent(connection, caller(), episode_id, absent)
 
 
 @blueprint.get(f"/photographs/<int:job_id>/<any({_PICTURE_NAMES}):name>")

@@ -88,7 +88,6 @@ class Case(Entry):
     sex: str | None
     birth_date: date | None
     age: int | None
-    phone: str | None
     concerns: list[Concern]
     notes: dict[str, str] = Field(description="The register's other columns, by heading")
     other_findings: list[OtherFinding] = Field(description="What earlier readers noted, and your reading carries over")
@@ -134,7 +133,6 @@ def load_case(connection: Connection, caller: Caller, episode_id: int) -> Case:
         sex=episode.sex,
         birth_date=episode.birth_date,
         age=age_of(episode),
-        phone=episode.phone,
         concerns=list(history.concerns),
         notes=episode.notes,
         other_findings=list(shown_findings(facts)),

@@ -39,6 +39,7 @@ def claim(connection: Connection, caller: Caller, episode_id: int, *, to_mend: b
 
 
 def release(connection: Connection, caller: Caller, episode_id: int) -> None:
+    find_episode(connection, caller, episode_id)
     own = update(episodes).where(episodes.c.id == episode_id, episodes.c.claimed_by == caller.id)
     connection.execute(own.values(claimed_by=None, claimed_until=None))
 

@@ -6,15 +6,16 @@ from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat, TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Row, exists, false, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Row, false, func, or_, select, tuple_
 
 from retinaq.services.http.fields import Line, RowId
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.episodes import EPISODES, Scope, photographs_by_episode
 from retinaq.services.worklist.pictures import picture_url
+from retinaq.services.worklist.search import of_patients_like
 from retinaq.shared.database.access import users
 from retinaq.shared.database.columns import now
-from retinaq.shared.database.register import episodes, patients
+from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Picture, Status, Tier
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.triage.episode import load_rules
@@ -26,7 +27,6 @@ from retinaq.shared.triage.tiers import RANKS, REVIEWED_RANK
 ORDER = (episodes.c.rank, episodes.c.severity.desc(), episodes.c.waiting_since, episodes.c.id)
 TIER_OF_RANK = {rank + extra: tier for tier in Tier for rank in RANKS[tier] for extra in (0, REVIEWED_RANK)}
 
-_FEW_PATIENTS = 1000
 _Position = tuple[Annotated[int, Field(ge=0, le=2 * REVIEWED_RANK)], FiniteFloat, AwareDatetime, RowId]
 _POSITION: TypeAdapter[_Position] = TypeAdapter(_Position)
 
@@ -46,7 +46,7 @@ class Filter(Scope):
         elif self.state in (State.UNREAD, State.SECOND_READ, State.ARBITRATION):
             found.append(episodes.c.state == self.state)
         if self.search:
-            found.append(_of_patients_like(connection, self.search))
+            found.append(of_patients_like(connection, self.search))
         return found
 
     @property
@@ -68,6 +68,7 @@ class Entry(BaseModel):
     id: int
     patient: str | None = Field(description="The ID as the user gave it; null while unidentified")
     name: str | None
+    phone: str | None
     file: str | None = Field(description="Only while unidentified")
     variant: int | None = Field(description="Above 0 while it is undecided whether this is the ID's known patient")
     site_id: int
@@ -156,20 +157,6 @@ def first_pictures(photographs: Sequence[Photograph], picture: Picture) -> dict[
     """The address of a picture of each eye's worst photograph."""
     pictured = [p for p in photographs if p.status is not Status.FAILED]
     return {side: picture_url(shown[0].id, picture) for side in SIDES if (shown := worst_first(pictured, side))}
-
-
-def _of_patients_like(connection: Connection, text: str) -> ColumnElement[bool]:
-    fields = patients.c["identifier", "name", "phone"]
-    # SQLite's LIKE ignores case by itself, and faster. Neither database is sure to do so beyond ASCII.
-    holds = [field.contains if connection.dialect.name == "sqlite" else field.icontains for field in fields]
-    spellings = {text} if text.isascii() else {text, text.lower(), text.title(), text.upper()}
-    like = [field_holds(spelling, autoescape=True) for field_holds in holds for spelling in spellings]
-    matching = select(patients.c.id).where(or_(*like))
-    # A few matches are quickest found by id, and many by walking the worklist until the page is full.
-    few = connection.scalars(matching.limit(_FEW_PATIENTS)).all()
-    if len(few) == _FEW_PATIENTS:
-        return exists().where(patients.c.id == episodes.c.patient_id, or_(*like))
-    return episodes.c.id.in_(connection.scalars(select(episodes.c.id).where(episodes.c.patient_id.in_(few))).all())
 
 
 def _cursor(row: Row[Any]) -> str:

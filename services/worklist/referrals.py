@@ -1,14 +1,15 @@
 """What came of a referral: the calls made about it, and the outcome that ends it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from retinaq.services.http import audit
-from retinaq.services.http.fields import Body, Line
+from retinaq.services.http.fields import BLANK_IS_NONE, Body, Line
 from retinaq.services.http.roles import Caller
+from retinaq.services.http.stale import Change
 from retinaq.services.worklist.episodes import find_episode
 from retinaq.shared.database.access import users
 from retinaq.shared.database.clinic import calls, referrals
@@ -18,9 +19,12 @@ from retinaq.shared.triage.episode import decision_of, lock_episode, retriage
 from retinaq.shared.triage.facts import Referral
 from retinaq.shared.triage.reading import Outcome
 
+CallNote = Annotated[Line | None, BLANK_IS_NONE, Field(description="Kept as the note of a call")]
 
-class Ending(Body):
+
+class Ending(Change):
     outcome: Literal["treated", "seen", "declined", "unreachable", "open"]
+    note: CallNote = None
 
 
 class NewCall(Body):
@@ -48,6 +52,9 @@ def end_referral(connection: Connection, caller: Caller, referral_id: int, endin
     current = decision_of(episode).referral
     if current is None or current.id != referral_id:
         raise Conflict("A later reading or correction has replaced this referral.")
+    ending.refuse_if_stale({"outcome": current.outcome})
+    if ending.note:
+        add_call(connection, caller, episode.id, NewCall(note=ending.note))
     changes = {"outcome": ending.outcome, "closed_at": None if ending.outcome == Outcome.OPEN.value else now()}
     connection.execute(update(referrals).where(referrals.c.id == referral_id).values(changes))
     retriage(connection, episode.id)

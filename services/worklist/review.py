@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Row, insert, select, update
 from retinaq.services.http import audit
 from retinaq.services.http.fields import Body, Note, RowId
 from retinaq.services.http.roles import Caller
+from retinaq.services.http.stale import Change
 from retinaq.services.worklist import claims
 from retinaq.services.worklist.episodes import find_episode, lock_case
 from retinaq.shared.database.access import users
@@ -64,6 +65,11 @@ class NewReview(Eyes):
     replaces: RowId | None = Field(None, description="Your own first read, while the case waits for the second")
 
 
+class AbsentEyes(Change):
+    left: bool
+    right: bool
+
+
 class Reviewed(BaseModel):
     id: int
     state: State
@@ -96,6 +102,15 @@ def version_of(episode: Row[Any], photographs: Sequence[Photograph]) -> str:
     seen = Seen.of(photographs, history_of(episode)).model_dump_json()
     standing = f"{episode.patient_id} {episode.read_round} {episode.state} {seen}"
     return hashlib.sha256(standing.encode()).hexdigest()[:16]
+
+
+def claim_as_seen(connection: Connection, caller: Caller, episode_id: int, version: str) -> None:
+    """Claim a case for a page, unless what the page shows can no longer be saved."""
+    episode = lock_case(connection, caller, episode_id)
+    if version != version_of(episode, load_facts(connection, episode).photographs):
+        happened = "been decided" if episode.state == State.REVIEWED else "changed"
+        raise Conflict(f"This case has {happened} since you opened it. Reload it: what you entered is kept.")
+    claims.claim(connection, caller, episode_id)
 
 
 def recommendation(connection: Connection, caller: Caller, episode_id: int, eyes: Eyes) -> Action:
@@ -149,9 +164,11 @@ def add_review(connection: Connection, caller: Caller, episode_id: int, new: New
     return Reviewed(id=review.id, state=after.state, tier=after.tier, action=read.reading.action)
 
 
-def record_absent(connection: Connection, caller: Caller, episode_id: int, *, left: bool, right: bool) -> None:
-    episode = find_episode(connection, caller, episode_id)
-    connection.execute(update(episodes).where(episodes.c.id == episode_id).values(left_absent=left, right_absent=right))
+def record_absent(connection: Connection, caller: Caller, episode_id: int, absent: AbsentEyes) -> None:
+    episode = lock_case(connection, caller, episode_id)
+    absent.refuse_if_stale({"left": episode.left_absent, "right": episode.right_absent})
+    recording = update(episodes).where(episodes.c.id == episode_id)
+    connection.execute(recording.values(left_absent=absent.left, right_absent=absent.right))
     retriage(connection, episode_id)
     audit.record(connection, "record-absent-eye", episode_id=episode_id, site_id=episode.site_id)
 

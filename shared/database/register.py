@@ -21,6 +21,7 @@ from retinaq.shared.domain import Tier
 sites = table(
     "sites",
     Column("name", Text, unique=True),  # null for the register of a batch that names no site
+    Column("language", String(35)),  # the tag of the wording that its slips open in
     Column("created_at", UtcDateTime, nullable=False, default=now),
 )
 

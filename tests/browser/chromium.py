@@ -1,9 +1,13 @@
 """The Chromium on PATH, driven by Playwright."""
 
 import shutil
+import subprocess
+from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
+from xml.etree import ElementTree
 
+import pytest
 from playwright.sync_api import sync_playwright
 
 EXECUTABLE = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
@@ -44,3 +48,25 @@ def open_next(page):
 def layout_faults(page):
     page.evaluate("scrollTo(0, 0)")
     return page.evaluate(Path(__file__).with_name("layout_faults.js").read_text())
+
+
+def _pdf_to_text(page, option):
+    if not shutil.which("pdftotext"):
+        pytest.skip("pdftotext is not on PATH")
+    page.wait_for_load_state()
+    pdf = page.pdf(prefer_css_page_size=True)
+    return subprocess.run(["pdftotext", option, "-", "-"], input=pdf, capture_output=True, check=True).stdout.decode()
+
+
+def printed_pages(page):
+    """The text of each sheet, when the page is printed to PDF."""
+    return _pdf_to_text(page, "-layout").split("\f")[:-1]
+
+
+def printed_words(page):
+    """The words of each printed line, by their place on the paper from left to right."""
+    lines = defaultdict(list)
+    for number, sheet in enumerate(ElementTree.fromstring(_pdf_to_text(page, "-bbox")).iterfind(".//{*}page")):
+        for word in sheet:
+            lines[number, round(float(word.get("yMax")))].append((float(word.get("xMin")), word.text))
+    return [[text for _, text in sorted(words)] for _, words in sorted(lines.items())]

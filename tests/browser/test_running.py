@@ -1,30 +1,9 @@
-"""The pages of coordinators and administrators, and every page's accessibility."""
+"""The pages of coordinators and administrators."""
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.browser.chromium import LAPTOP, TABLET, fill_sign_in
-from tests.support.clinics import PASSWORD, graded, review, ungradable
-
-
-@pytest.mark.parametrize("viewport", [LAPTOP, TABLET], ids=["laptop", "tablet"])
-def test_every_page_is_accessible_and_fits(clinic, url, open_page, sign_in, assert_accessible, viewport):
-    review(clinic.admin, clinic.screen("P1", left=2, phone="98450 11223", captured_on="2023-01-01"), left=2)
-    case = clinic.screen("P1", left=graded(3, dme=2), right=ungradable(), name="आशा देवी", acuity_left=0.25)
-    clinic.photograph("P1_left_2.jpg", 2)
-    clinic.screen("P2")
-    clinic.photograph("unknown.jpg", 0)
-    visitor = open_page(url, viewport)
-    visitor.goto("/")
-    assert_accessible(visitor)
-
-    page = sign_in("administrator", viewport=viewport)
-    user = clinic.admin.get("/users").json()["items"][1]
-    clinic.admin.patch(f"/users/{user['id']}", json={"roles": ["administrator", "clinician"]}).raise_for_status()
-    paths = f"/worklist /cases/{case} /cases/{case}/slip /cases/1/letter /calls /dashboard /exports /programme"
-    for path in f"{paths} /users /audit /account".split():
-        assert page.goto(path).ok
-        assert_accessible(page)
+from tests.browser.chromium import fill_sign_in
+from tests.support.clinics import PASSWORD, review
 
 
 def test_a_coordinator_closes_a_referral_and_exports(clinic, sign_in):
@@ -52,6 +31,7 @@ def test_a_coordinator_corrects_the_eye_and_the_patient(clinic, sign_in):
     page.get_by_role("link", name="Unidentified").click()
     page.get_by_role("button", name="It is the left eye").click()
     expect(page.locator(".patient")).to_contain_text("left eye: severe NPDR")
+    page.on("dialog", lambda dialog: dialog.accept())
     page.get_by_label("These photographs belong to the ID").fill("007")
     page.keyboard.press("Enter")
     expect(page.locator("h1")).to_have_text("007")

@@ -18,8 +18,12 @@ async function refresh() {
 
 document.addEventListener("pulse", ({ detail }) => {
   const changed = detail.stamp !== document.getElementById("cases").dataset.stamp;
-  if (changed || (!document.hidden && Date.now() - shownAt > STALE_MS)) refresh();
+  if (changed || (!document.hidden && Date.now() - shownAt > STALE_MS)) refresh().catch(() => {}); // The next pulse tries again.
 });
+
+// A new search looks under every tab: whoever asks for a patient does not know their tier.
+const { search, tier } = document.querySelector("[role=search]").elements;
+search.form.addEventListener("submit", () => (tier.disabled = Boolean(search.value.trim()) && search.value !== search.defaultValue));
 
 const start = document.getElementById("start");
 start?.addEventListener("click", () => openNext().catch(report));
@@ -33,7 +37,7 @@ document.addEventListener("keydown", (event) => {
     n: () => start?.click(),
     j: () => move(1),
     k: () => move(-1),
-    "/": () => document.querySelector("[name=search]").focus(),
+    "/": () => search.focus(),
   }[event.key.toLowerCase()];
   if (!action) return;
   event.preventDefault();

@@ -21,7 +21,9 @@ PIECE_SHA256 = hashlib.sha256(PIECE).hexdigest()
 
 # The first pattern that matches a route, without its /api/v1, says who may call it.
 ALLOWED = {
-    r"\w+ /(users|audit)\b.*|POST /sites|PATCH /programme|(PUT|DELETE) /wordings/.*|PAGE /programme": {"administrator"},
+    r"\w+ /(users|audit)\b.*|(POST|PATCH) /(sites|programme).*|(PUT|PATCH|DELETE) /wordings/.*|PAGE /programme": {
+        "administrator"
+    },
     r"\w+ /exports.*": {"coordinator", "administrator"},
     r"\w+ /worklist/next|\w+ /cases/1/(claim|reviews|recommendation)": {"clinician"},
     r"\w+ /cases/1/slip|GET /(wordings.*|sites|openapi.json)|\w+ /(me|tokens|account|sign-out)\b.*|PAGE /": EVERYONE,
@@ -121,7 +123,6 @@ def test_what_belongs_to_another_site_is_not_found_and_never_shown(app, clinic, 
 
     open_to_role = [route for route in guarded(app) if role in allowed_roles(*route) and "/tokens/" not in route[1]]
     of_one_row = [(method, path) for method, path in open_to_role if re.search(r"/1\b", path)]
-    of_one_row = [route for route in of_one_row if route != ("DELETE", "/api/v1/cases/1/claim")]  # only one's own
     assert len(of_one_row) > 20
     for route in open_to_role:
         answer = call(outsider, *route)

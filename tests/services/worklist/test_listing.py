@@ -42,7 +42,7 @@ def test_every_unreviewed_episode_comes_once_in_triage_order_whatever_the_page_s
 @pytest.mark.portable
 @pytest.mark.parametrize("few", [1, 1000], ids=["many matches", "few matches"])
 def test_filters(clinic, monkeypatch, few):
-    monkeypatch.setattr("retinaq.services.worklist.listing._FEW_PATIENTS", few)
+    monkeypatch.setattr("retinaq.services.worklist.search._FEW_PATIENTS", few)
     read = clinic.screen("007", left=3, name="Meera Rao", captured_on="2024-03-01")
     clinic.screen("100%", left=2, name="आशा देवी", phone="98450 11223", captured_on="2024-05-01")
     clinic.screen("other", name="Émile", site="South", captured_on="2024-07-01")
