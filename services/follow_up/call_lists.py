@@ -13,6 +13,7 @@ from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import only_reads, withheld_from
 from retinaq.services.worklist.episodes import EPISODES, Scope
 from retinaq.services.worklist.referrals import Call, load_calls
+from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import calls, referrals
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
@@ -136,14 +137,20 @@ def _referred(query: CallQuery, today: date) -> Select[*tuple[Any, ...]]:
 
 
 def _due_for_recall(rules: Rules, today: date) -> Select[*tuple[Any, ...]]:
-    """Each patient's latest screening, once it is nearly a recall interval old, unless its referral is still open."""
+    """Each patient's latest screening, once it is nearly a recall interval old, unless its referral is still open.
+
+    To be in a camp's register, and not photographed, is no screening.
+    """
     later = episodes.alias("later")
     screened_since = exists().where(
-        later.c.patient_id == episodes.c.patient_id, later.c.started_on > episodes.c.started_on
+        later.c.patient_id == episodes.c.patient_id,
+        later.c.started_on > episodes.c.started_on,
+        jobs.c.episode_id == later.c.id,
     )
     return EPISODES.where(
         episodes.c.started_on <= today + RECALL_NOTICE - rules.interval(Action.RECALL),
         episodes.c.patient_id.is_not(None),
+        exists().where(jobs.c.episode_id == episodes.c.id) | episodes.c.decision_id.is_not(None),
         ~screened_since,
         ~exists().where(referrals.c.episode_id == episodes.c.id, _IS_OPEN),
     )

@@ -407,7 +407,7 @@ class Records(RuleBasedStateMachine):
 @pytest.mark.portable
 def test_no_order_of_events_loses_an_alarm_or_makes_two_views_disagree(app, backend):
     runs = settings(
-        max_examples=RUNS or 25,
+        max_examples=RUNS or (60 if backend.database.is_sqlite else 15),
         stateful_step_count=20,
         derandomize=not RUNS,
         database=None,

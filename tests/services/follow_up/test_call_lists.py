@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.camps import read_csv
+from tests.support.camps import Camp, read_csv
 from tests.support.clinics import review, ungradable
 
 LONG_AGO = "2020-01-01"
@@ -101,3 +101,12 @@ def test_the_slip_after_a_retake_replaces_the_one_that_asked_for_it(clinic):
     assert clinic.listed("/calls", show="changed") == ["P1"]
     clinic.admin.get(f"/cases/{case}/slip")
     assert calls(clinic, "changed") == []
+
+
+@pytest.mark.portable
+def test_a_patient_who_was_in_the_register_but_not_photographed_is_still_due_for_recall(clinic):
+    screened = clinic.screen("P1", captured_on=LONG_AGO)
+    row = {"details": {"patient": "P1", "captured_on": "2022-01-01"}}
+    clinic.admin.post(f"/batches/{Camp(clinic.admin, site='North').id}/rows", json={"rows": [row]}).raise_for_status()
+    assert len(clinic.listed(search="P1")) == 2
+    assert [entry["id"] for entry in calls(clinic, "recall")] == [screened]
