@@ -36,7 +36,8 @@ def _stretch(text: str) -> Markup:
 
 def _left_to_right(text: str) -> Markup:
     """An override, since groups of Arabic-Indic digits swap places even in a left-to-right element."""
-    return Markup('<bdo dir="ltr">{}</bdo>').format(text)
+    is_number = not any(map(str.isalpha, text))
+    return Markup('<bdo dir="ltr" class="nowrap">{}</bdo>' if is_number else '<bdo dir="ltr">{}</bdo>').format(text)
 
 
 def _runs_leftwards(character: str) -> bool:

@@ -120,8 +120,8 @@ def _findings(report: Report, side: Laterality, words: dict[str, str]) -> list[s
     keys = ["missing" if result.missing else str(eye.gradability) if eye.grade is None else f"grade_{eye.grade:d}"]
     if result.suspected:
         keys = [f"suspected_{result.suspected}", *([] if eye.grade is Grade.NO_DR else keys)]
-    if eye.dme:
-        keys.append(f"dme_{eye.dme:d}")
+    if eye.dme:  # "no retinopathy" beside exudates would reassure wrongly
+        keys = [*(key for key in keys if key != "grade_0"), f"dme_{eye.dme:d}"]
     if eye.treatment:
         keys.append(f"treated_{eye.treatment}")
     acuity = getattr(report.episode, f"acuity_{side}")

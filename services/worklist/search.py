@@ -1,8 +1,10 @@
 """Finding patients by part of an ID, a name in any order and without its accents, or a telephone number."""
 
+import glob
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache, reduce
 from typing import Any
 
@@ -22,14 +24,13 @@ def of_patients_like(connection: Connection, text: str) -> ColumnElement[bool]:
     """Holds for the episodes of the patients who match."""
     text = unicodedata.normalize("NFKC", text)
     on_sqlite = connection.dialect.name == "sqlite"
-    ways = [_holds(patients.c.identifier, text, on_sqlite)]
-    if words := _words(text):
-        name = _without(patients.c.name, _APOSTROPHES)
-        ways.append(and_(*(_holds(name, word, on_sqlite) for word in words)))
-    if (number := text.translate(dict.fromkeys(map(ord, _IN_PHONE_NUMBERS)))).isdecimal():
+    ways = [_spelt_with(patients.c.identifier, [text], "", on_sqlite)]
+    if words := re.findall(r"[^\s,.^-]+", _dropped(text, _APOSTROPHES)):
+        ways.append(_spelt_with(patients.c.name, words, _APOSTROPHES, on_sqlite))
+    if (number := _dropped(text, _IN_PHONE_NUMBERS)).isdecimal():
         typed = number[-_SUBSCRIBER_DIGITS:]
-        phone = _without(patients.c.phone, _IN_PHONE_NUMBERS)
-        ways += [phone.contains(digits) for digits in {typed, "".join(str(int(digit)) for digit in typed)}]
+        western = "".join(str(int(digit)) for digit in typed)
+        ways += [_holds(patients.c.phone, digits, _IN_PHONE_NUMBERS) for digits in {typed, western}]
     # A few matches are quickest found by id, and many by walking the worklist until the page is full.
     few = connection.scalars(select(patients.c.id).where(or_(*ways)).limit(_FEW_PATIENTS)).all()
     if len(few) == _FEW_PATIENTS:
@@ -37,25 +38,34 @@ def of_patients_like(connection: Connection, text: str) -> ColumnElement[bool]:
     return episodes.c.id.in_(connection.scalars(select(episodes.c.id).where(episodes.c.patient_id.in_(few))).all())
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\s,.^-]+", text.translate(dict.fromkeys(map(ord, _APOSTROPHES))))
+def _dropped(text: str, characters: str) -> str:
+    return text.translate(dict.fromkeys(map(ord, characters)))
 
 
 def _without(column: ColumnElement[Any], characters: str) -> ColumnElement[Any]:
     return reduce(lambda text, character: func.replace(text, character, "", type_=column.type), characters, column)
 
 
-def _holds(column: ColumnElement[Any], text: str, on_sqlite: bool) -> ColumnElement[bool]:
-    """Whether it holds the text, whatever the case and accents of either. Neither database is sure to know those."""
-    letters = [_plain(character) for character in text if not _ACCENTS.match(character)]
-    spellings = [_spellings().get(letter, letter) for letter in letters]
+def _holds(column: ColumnElement[Any], text: str, ignored: str) -> ColumnElement[bool]:
+    """Whether it holds the text once the `ignored` characters are taken out, which few rows get as far as needing."""
+    exactly = _without(column, ignored).contains(text, autoescape=True)
+    in_order = "%".join(re.sub("[%_/]", r"/\g<0>", character) for character in text)
+    return column.like(f"%{in_order}%", escape="/") & exactly if ignored else exactly
+
+
+def _spelt_with(column: ColumnElement[Any], words: list[str], ignored: str, on_sqlite: bool) -> ColumnElement[bool]:
+    """Whether it holds every word, whatever the case and accents of either. Neither database is sure to know those."""
+    plain = ["".join(map(_plain, _ACCENTS.sub("", word))) for word in words]
+    bare = _without(column, ignored)
     if not on_sqlite:
-        return column.regexp_match("".join(f"[{each}]" if len(each) > 1 else re.escape(each) for each in spellings))
-    pattern = "".join(f"[{each}]" if len(each) > 1 or each in "*?[" else each for each in spellings)
+        return and_(*(bare.regexp_match(_any_spelling(word, re.escape)) for word in plain))
     is_beyond_ascii = func.length(column) < func.length(cast(column, LargeBinary))  # else LIKE does, and is faster
-    return column.contains("".join(letters), autoescape=True) | (
-        is_beyond_ascii & column.bool_op("GLOB")(f"*{pattern}*")
-    )
+    spelt = (bare.bool_op("GLOB")(f"*{_any_spelling(word, glob.escape)}*") for word in plain)
+    return and_(*(_holds(column, word, ignored) for word in plain)) | and_(is_beyond_ascii, *spelt)
+
+
+def _any_spelling(word: str, escape: Callable[[str], str]) -> str:
+    return "".join(f"[{_spellings()[letter]}]" if letter in _spellings() else escape(letter) for letter in word)
 
 
 def _plain(character: str) -> str:

@@ -147,6 +147,7 @@ def test_an_amendment_needs_its_own_reason_for_a_milder_referral(clinic, page):
     expect(page.get_by_role("alert")).to_contain_text("Say in the note")
     page.get_by_label("Refer at once").click()
     assert save(page, clinic, case)["note"] == ""
+    assert "Under care elsewhere" not in clinic.admin.get(f"/cases/{case}/letter").text
 
 
 def test_the_earlier_screening_stands_beside_the_present_one_and_moves_with_it(clinic, page, assert_accessible):

@@ -91,3 +91,13 @@ def test_a_language_is_asked_for_by_name_and_saved_without_undoing_a_colleague(c
     page.get_by_role("button", name="Save the words").click()
     expect(page.get_by_role("alert")).to_contain_text("slip title: $nmae is not one of")
     expect(page.locator("output")).to_have_text(["Saved.", ""])
+
+
+def test_a_letter_fits_one_sheet_and_never_says_no_retinopathy_beside_exudates(clinic, sign_in):
+    case = clinic.screen("P1", name="Asha Rao", birth_date="1960-03-04", pregnant=True, acuity_left=0.25)
+    review(clinic.admin, case, left={"grade": 0, "dme": 2}, right=1, note="Seen with her son").raise_for_status()
+    page = sign_in("coordinator")
+    page.goto(f"/cases/{case}/letter")
+    [sheet] = printed_pages(page)
+    assert "Hard exudates near the fovea" in sheet and "No diabetic retinopathy" not in sheet
+    assert re.search(rf"Date of reading +{now().date()}", sheet)

@@ -185,3 +185,16 @@ def test_overlay_colours_stay_apart_under_colour_blindness(clinic, sign_in):
         session.detach()
         six_layers_and_a_fundus = rgb2lab(np.asarray(strip)[0, 5::10])
         assert pdist(six_layers_and_a_fundus).min() > 20, kind
+
+
+def test_a_search_leaves_the_open_tab_and_shows_the_telephone_number(clinic, sign_in):
+    clinic.screen("P1", name="Lakshmi Narayanan", phone="98765 43210")
+    page = sign_in("coordinator")
+    page.goto("/worklist?tier=urgent")
+    page.get_by_role("searchbox").fill("9876543210")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("row", name="Lakshmi")).to_contain_text("98765 43210")
+    page.locator("#tier-urgent").click()
+    page.get_by_role("link", name="Search every case").click()
+    page.get_by_role("link", name="Lakshmi").click()
+    expect(page.locator(".patient")).to_contain_text("98765 43210")

@@ -14,7 +14,7 @@ export class Claim {
     Object.assign(this, { onChange, version, path: `/api/v1/cases/${id}/claim`, tabs: `open ${document.body.dataset.user} ${id} ` });
     this.tab = this.tabs + Math.random();
     this.#renew();
-    for (const sign of ["keydown", "pointermove", "wheel"]) addEventListener(sign, () => this.#renew());
+    for (const sign of ["keydown", "pointerdown", "pointermove", "wheel"]) addEventListener(sign, () => this.#renew());
     addEventListener("click", ({ target }) => (this.detour = Boolean(target.closest("a[data-detour]"))));
     addEventListener("pagehide", () => {
       localStorage.removeItem(this.tab);

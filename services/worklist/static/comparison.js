@@ -39,6 +39,7 @@ export class Comparison {
     this.viewer = null;
     if (this.pane.hidden) return;
     const id = this.choice.value;
+    this.pane.querySelector(".reason").textContent = this.choice.selectedOptions[0].dataset.reason;
     try {
       if (!this.#screenings.has(id)) this.#screenings.set(id, await api(`/api/v1/cases/${id}`));
       report(null, "comparison");

@@ -22,11 +22,12 @@ from retinaq.services.follow_up.direction import in_order
     ],
 )
 def test_what_reads_from_the_left_stays_in_one_piece(kept):
-    assert in_order(f"اتصل على {kept}. شكرا") == f'اتصل على <bdo dir="ltr">{html.escape(kept)}</bdo>. شكرا'
+    marked = str(in_order(f"اتصل على {kept}. شكرا")).replace(' class="nowrap"', "")
+    assert marked == f'اتصل على <bdo dir="ltr">{html.escape(kept)}</bdo>. شكرا'
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.text(alphabet="اب،א a1٢+-().<>&/"))
 def test_the_markup_adds_and_loses_no_text(text):
-    bare = re.sub(r'<bdo dir="ltr">|</bdo>', "", in_order(text))
+    bare = re.sub("</?bdo[^<>]*>", "", in_order(text))
     assert "<" not in bare and html.unescape(bare) == text
