@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, or_, select, upda
 
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import has_read
-from retinaq.services.worklist.episodes import find_episode, photographs_by_episode
+from retinaq.services.worklist.episodes import find_episode, is_claimed, live_claims, photographs_by_episode
 from retinaq.services.worklist.listing import ORDER, Filter, first_pictures
 from retinaq.shared.database.access import users
 from retinaq.shared.database.columns import now
@@ -77,7 +77,8 @@ def _waiting(connection: Connection, caller: Caller, query: NextQuery, rules: Ru
 
 
 def _is_open_to(caller: Caller, rules: Rules, *, to_mend: bool = False) -> ColumnElement[bool]:
-    free = or_(episodes.c.claimed_by.is_(None), episodes.c.claimed_by == caller.id, episodes.c.claimed_until <= now())
+    lapsed = ~episodes.c.claimed_until.between(*live_claims(rules))
+    free = or_(episodes.c.claimed_by.is_(None), episodes.c.claimed_by == caller.id, lapsed)
     return free & ~has_read(caller) if rules.second_read and not to_mend else free
 
 
@@ -88,6 +89,6 @@ def _take(connection: Connection, caller: Caller, episode_id: int, rules: Rules,
 
 
 def _obstacle(connection: Connection, caller: Caller, episode: Row[Any]) -> str:
-    if episode.claimed_by in (None, caller.id) or episode.claimed_until <= now():
+    if episode.claimed_by == caller.id or not is_claimed(episode, load_rules(connection)):
         return "You have read this case. It now waits for another clinician."
     return f"{connection.scalar(select(users.c.name).where(users.c.id == episode.claimed_by))} is reading this case."

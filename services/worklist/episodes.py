@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import Field
@@ -10,11 +11,13 @@ from sqlalchemy import ColumnElement, Connection, Row, case, func, select
 from retinaq.services.http.fields import Day, Query, RowId
 from retinaq.services.http.roles import Caller
 from retinaq.shared.database.batches import batches, jobs
+from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.refusal import NotFound
 from retinaq.shared.register.enrolment import Register
 from retinaq.shared.triage.episode import PHOTOGRAPHS, lock_patients, photograph_of
 from retinaq.shared.triage.evidence import Photograph
+from retinaq.shared.triage.programme import Rules
 
 SITE_NAME = func.coalesce(
     sites.c.name, select(func.min(batches.c.name)).where(batches.c.site_id == sites.c.id).scalar_subquery(), ""
@@ -60,6 +63,17 @@ class Scope(Query):
         if self.until:
             found.append(episodes.c.started_on <= self.until)
         return found
+
+
+def live_claims(rules: Rules) -> tuple[datetime, datetime]:
+    """The span in which a claim that still holds must end. One that ends later was made while the clock was ahead."""
+    moment = now()
+    return moment, moment + timedelta(minutes=rules.claim_minutes + 1)
+
+
+def is_claimed(episode: Row[Any], rules: Rules) -> bool:
+    start, end = live_claims(rules)
+    return bool(episode.claimed_by and start <= episode.claimed_until <= end)
 
 
 def find_episode(connection: Connection, caller: Caller, episode_id: int) -> Row[Any]:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, false, func, or_, select,
 
 from retinaq.services.http.fields import Line, RowId
 from retinaq.services.http.roles import Caller
-from retinaq.services.worklist.episodes import EPISODES, Scope, photographs_by_episode
+from retinaq.services.worklist.episodes import EPISODES, Scope, is_claimed, photographs_by_episode
 from retinaq.services.worklist.pictures import picture_url
 from retinaq.services.worklist.search import of_patients_like
 from retinaq.shared.database.access import users
@@ -137,7 +137,7 @@ def entries(connection: Connection, rows: Sequence[Row[Any]], rules: Rules) -> l
     """Rows of `EPISODES` as the worklist shows them."""
     moment = now()
     photographs = photographs_by_episode(connection, (row.id for row in rows))
-    claims = {row.id: row.claimed_by for row in rows if row.claimed_by and row.claimed_until > moment}
+    claims = {row.id: row.claimed_by for row in rows if is_claimed(row, rules)}
     readers = select(*users.c["id", "name"]).where(users.c.id.in_(claims.values()))
     names = {reader.id: reader.name for reader in connection.execute(readers)} if claims else {}
     found = []

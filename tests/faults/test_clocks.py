@@ -33,6 +33,17 @@ def a_year_ahead():
         yield
 
 
+@pytest.mark.portable
+def test_a_claim_lapses(clinic):
+    case, asha, babu = clinic.screen("P1", left=4), clinic.user("asha"), clinic.user("babu")
+    with a_year_ahead():
+        asha.put(f"/cases/{case}/claim").raise_for_status()
+        assert babu.post("/worklist/next").json()["id"] is None
+    assert "Asha" not in babu.get("/worklist").text
+    assert babu.post("/worklist/next").json()["id"] == case
+    assert asha.put(f"/cases/{case}/claim").status_code == 409
+
+
 def test_a_session_ends_and_a_lockout_lifts(clinic, backend):
     clinic.user("asha")
     with a_year_ahead():
