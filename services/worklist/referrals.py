@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, insert, select
 
 from retinaq.services.http import audit
 from retinaq.services.http.fields import BLANK_IS_NONE, Body, Line
@@ -13,11 +13,11 @@ from retinaq.services.http.stale import Change
 from retinaq.services.worklist.episodes import find_episode
 from retinaq.shared.database.access import users
 from retinaq.shared.database.clinic import calls, referrals
-from retinaq.shared.database.columns import now
 from retinaq.shared.refusal import Conflict, NotFound
-from retinaq.shared.triage.episode import decision_of, lock_episode, retriage
+from retinaq.shared.triage.episode import decision_of, load_rules, lock_episode, retriage
 from retinaq.shared.triage.facts import Referral
 from retinaq.shared.triage.reading import Outcome
+from retinaq.shared.triage.referrals import record_outcome
 
 CallNote = Annotated[Line | None, BLANK_IS_NONE, Field(description="Kept as the note of a call")]
 
@@ -49,18 +49,18 @@ def end_referral(connection: Connection, caller: Caller, referral_id: int, endin
     episode = lock_episode(connection, episode_id) if episode_id else None
     if episode is None or not caller.may_see(episode.site_id):
         raise NotFound("There is no such referral.")
-    current = decision_of(episode).referral
+    decision = decision_of(episode)
+    current = decision.referral
     if current is None or current.id != referral_id:
         raise Conflict("A later reading or correction has replaced this referral.")
     ending.refuse_if_stale({"outcome": current.outcome})
     if ending.note:
         add_call(connection, caller, episode.id, NewCall(note=ending.note))
-    changes = {"outcome": ending.outcome, "closed_at": None if ending.outcome == Outcome.OPEN.value else now()}
-    connection.execute(update(referrals).where(referrals.c.id == referral_id).values(changes))
+    changed = record_outcome(connection, current, Outcome(ending.outcome), decision, load_rules(connection))
     retriage(connection, episode.id)
     detail = {"referral": referral_id, "outcome": ending.outcome}
     audit.record(connection, "referral-outcome", episode_id=episode.id, site_id=episode.site_id, detail=detail)
-    return Referral(**current.model_dump() | changes)
+    return changed
 
 
 def add_call(connection: Connection, caller: Caller, episode_id: int, call: NewCall) -> None:

@@ -1,4 +1,4 @@
-"""Opening and withdrawing an episode's referrals, after a reading or a correction. Callers triage it afterwards."""
+"""Changing an episode's referrals, after a reading, a correction or an outcome. Callers triage it afterwards."""
 
 from collections.abc import Collection, Iterable
 from datetime import date
@@ -7,6 +7,8 @@ from sqlalchemy import Connection, insert, update
 
 from retinaq.shared.database.clinic import referrals
 from retinaq.shared.database.columns import now
+from retinaq.shared.refusal import Conflict
+from retinaq.shared.triage.decision import Decision
 from retinaq.shared.triage.facts import Facts, Referral
 from retinaq.shared.triage.findings import Finding
 from retinaq.shared.triage.programme import Rules
@@ -54,6 +56,24 @@ def follow_photographs(
     counting = [*(still_open[:1] or left[-1:]), *(referral for referral in left if referral.outcome in ATTENDED)]
     if review_id and read_on and most_pressing(*(referral.action for referral in counting)).is_milder_than(owed):
         _open(connection, episode_id, facts, review_id, owed, rules.due_on(owed, read_on))
+
+
+def record_outcome(
+    connection: Connection, referral: Referral, outcome: Outcome, decision: Decision, rules: Rules
+) -> Referral:
+    """One that was met may have been amended since. If it was not met after all, it is for what is decided now."""
+    changes: dict[str, object] = {"outcome": outcome, "closed_at": None if outcome is Outcome.OPEN else now()}
+    if (
+        outcome not in ATTENDED
+        and decision.review_id
+        and decision.action
+        and decision.action.is_milder_than(referral.action)
+    ):
+        if decision.action is Action.RECALL:
+            raise Conflict("A later reading found no need for this referral.")
+        changes |= {"action": decision.action, "due_on": decision.due_on(rules)}
+    _change(connection, referral, **changes)
+    return referral.model_copy(update=changes)
 
 
 def _owed(facts: Facts) -> tuple[Action, int | None, date | None]:

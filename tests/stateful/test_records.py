@@ -86,7 +86,7 @@ class Records(RuleBasedStateMachine):
         self.decided_in = {}  # the episode in which each job was last decided
         self.told = defaultdict(set)  # by episode, the advice of its slips
         self.undoable = []
-        self.referable_unseen = set()  # episodes that had sudden loss, or were read with no photograph
+        self.referable_unseen = set()  # episodes that may rightly have an open referral and no photograph
 
     def teardown(self):
         self.leaving.close()
@@ -271,7 +271,7 @@ class Records(RuleBasedStateMachine):
 
     def note_reading(self, episode_id, found, other, chosen, action, decides):
         own = [job for job in self.jobs.values() if job.episode_id == episode_id]
-        if not own:
+        if not any(job.result_status in (Status.GRADED, Status.UNGRADABLE) for job in own):
             self.referable_unseen.add(episode_id)
         for job in own:
             if job.result_status is None and job.status is not Status.FAILED:
@@ -294,7 +294,13 @@ class Records(RuleBasedStateMachine):
     @rule(episode=picks, outcome=st.sampled_from(["treated", "seen", "declined", "unreachable", "open"]))
     def record_an_outcome(self, episode, outcome):
         episode = self.pick({e.id: e for e in self.episodes.values() if e.referral_id}, episode)
-        end_referral(self.connection, self.desk.user, episode.referral_id, Ending(outcome=outcome))
+        try:
+            end_referral(self.connection, self.desk.user, episode.referral_id, Ending(outcome=outcome))
+        except Refusal:
+            assert episode.advice == "recall"
+            return
+        if outcome == "open":
+            self.referable_unseen.add(episode.id)
         self.look()
         episode = self.episodes[episode.id]
         if episode.state == "reviewed":
@@ -411,7 +417,7 @@ def test_no_order_of_events_loses_an_alarm_or_makes_two_views_disagree(app, back
         stateful_step_count=20,
         derandomize=not RUNS,
         database=None,
-        phases=[Phase.generate],
+        phases=[Phase.generate],  # a failure is at most 20 steps as it is, and shrinking it takes minutes
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )

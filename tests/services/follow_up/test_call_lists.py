@@ -110,3 +110,16 @@ def test_a_patient_who_was_in_the_register_but_not_photographed_is_still_due_for
     clinic.admin.post(f"/batches/{Camp(clinic.admin, site='North').id}/rows", json={"rows": [row]}).raise_for_status()
     assert len(clinic.listed(search="P1")) == 2
     assert [entry["id"] for entry in calls(clinic, "recall")] == [screened]
+
+
+@pytest.mark.portable
+@pytest.mark.parametrize(("amended_to", "status", "listed"), [(2, 200, ["routine"]), (0, 409, [])])
+def test_a_referral_that_is_opened_again_follows_an_amendment_made_meanwhile(clinic, amended_to, status, listed):
+    case = clinic.screen("P1")
+    review(clinic.admin, case, left=4)
+    end(clinic, case, "treated")
+    review(clinic.admin, case, left=amended_to)
+    assert clinic.admin.patch("/referrals/1", json={"outcome": "open"}).status_code == status
+    assert [
+        referral["action"] for referral in clinic.case(case)["referrals"] if referral["outcome"] == "open"
+    ] == listed
