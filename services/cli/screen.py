@@ -5,6 +5,7 @@ import os
 import signal
 import tempfile
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -99,6 +100,9 @@ def screen(
             endpoint = held.enter_context(running_stack(data_dir, model_dir))
             server, token = endpoint.url, endpoint.token
         remote = Server(server, token or "", certificate, console.print, math.inf if watch else PATIENCE_SECONDS)
+        if not watch:
+            batch = batch.model_copy(update={"chosen": len({source.path for source in sources})})
+            order = replace(order, batch=batch)
         screening = Screening(held.enter_context(closing(remote)), order, sources, console)
         if watch:
             from retinaq.services.client.watching import ExportFolder, Watch

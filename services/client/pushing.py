@@ -32,7 +32,12 @@ _FILES = (
         jobs.c.episode_id,
         *patients.c["identifier", "folder", *PARTICULARS],
     )
-    .select_from(jobs.outerjoin(episodes).outerjoin(patients))
+    .select_from(
+        jobs.join(batches)
+        .outerjoin(episodes, episodes.c.id == jobs.c.episode_id)
+        .outerjoin(patients, patients.c.id == episodes.c.patient_id)
+    )
+    .where(batches.c.withdrawn_at.is_(None) | jobs.c.episode_id.is_not(None))
     .order_by((episodes.c.rank % REVIEWED_RANK).nulls_last(), jobs.c.batch_id, episodes.c.severity.desc())
     .order_by(episodes.c.id, jobs.c.id)
 )
@@ -86,13 +91,21 @@ def gather(backend: Backend, site: str | None, leave_out: str) -> Consignment:
 
 def push(backend: Backend, server: Server, consignment: Consignment) -> Iterator[Step]:
     """What the server holds is not sent again, but takes the laptop's corrections. Its own outrank them."""
-    opened = cache(lambda batch_id: server.open_batch(consignment.batches[batch_id])[0])
+    opened = cache(lambda batch_id: server.progress(server.open_batch(consignment.batches[batch_id])[0]))
     for batch_id, own in groupby(sorted(consignment.unphotographed, key=_BATCH), key=_BATCH):
         known = (Details(captured_on=row.started_on).over(consignment.known_of(row)) for row in own)
-        server.send_rows(opened(batch_id), [PatientRow(details=details, alone=True) for details in known])
+        if not opened(batch_id).withdrawn:
+            server.send_rows(opened(batch_id).id, [PatientRow(details=details, alone=True) for details in known])
     for batch_id, files in groupby(consignment.files, key=_BATCH):
-        outgoing = [_outgoing(backend, file, consignment.known_of(file)) for file in files]
-        yield from send(server, opened(batch_id), outgoing, resumed=True)
+        if not opened(batch_id).withdrawn:
+            outgoing = [_outgoing(backend, file, consignment.known_of(file)) for file in files]
+            yield from send(server, opened(batch_id).id, outgoing, resumed=True)
+    pushed = {*map(_BATCH, consignment.files), *map(_BATCH, consignment.unphotographed)}
+    if withdrawn := sorted(opened(batch_id).name for batch_id in pushed if opened(batch_id).withdrawn):
+        raise OperatorError(
+            f"All is sent but {', '.join(withdrawn)}, which the server has withdrawn. "
+            "Withdraw it on this machine too, or upload its files as a new batch."
+        )
 
 
 def _histories(connection: Connection) -> dict[int, Details]:

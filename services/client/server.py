@@ -74,7 +74,7 @@ class Server:
 
     def open_batch(self, new: schemas.NewBatch) -> tuple[int, bool]:
         """The batch's id, and whether it was there already."""
-        body = new.model_dump(mode="json") | {"key": new.key or secrets.token_hex(16)}
+        body = new.model_dump(mode="json", exclude_none=True) | {"key": new.key or secrets.token_hex(16)}
         answer = self._call("POST", "/batches", json=body)
         return schemas.Batch.model_validate_json(answer.content).id, answer.status_code == HTTPStatus.OK
 

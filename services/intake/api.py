@@ -47,6 +47,16 @@ def open_batch(new: schemas.NewBatch) -> tuple[schemas.Batch, int]:
     return schemas.Batch(**batch._asdict()), 201 if is_new else 200
 
 
+@blueprint.post("/batches/lookups")
+@requires(Permission.UPLOAD)
+@blueprint.input(schemas.Lookup, arg_name="lookup")
+@blueprint.output(schemas.Found)
+def look_up(lookup: schemas.Lookup) -> schemas.Found:
+    """Find the batch, of any name and site, that holds these files already. Nothing is changed."""
+    with backend().database.read() as connection:
+        return schemas.Found(batch=batches.look_up(connection, caller(), lookup.resume))
+
+
 @blueprint.get("/batches")
 @requires(Permission.UPLOAD)
 @blueprint.input(schemas.Page, location="query", arg_name="page")

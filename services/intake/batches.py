@@ -1,26 +1,32 @@
 """Opening a batch, or finding the one to resume, and saying how far it has come."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, Row, func, insert, select, update
 
+from retinaq.services.http import audit
 from retinaq.services.http.roles import Caller, Permission
 from retinaq.services.intake.lowered import report_lowered
-from retinaq.services.intake.schemas import Batch, Batches, NewBatch, Page, Progress
+from retinaq.services.intake.resuming import batch_holding
+from retinaq.services.intake.schemas import Batch, Batches, Fingerprint, NewBatch, Page, Progress
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import sites
 from retinaq.shared.domain import OUTCOMES, Method, Stage, Status
 from retinaq.shared.jobs.backlog import regrade_batch
-from retinaq.shared.refusal import Forbidden, NotFound
+from retinaq.shared.refusal import Conflict, Forbidden, NotFound
 from retinaq.shared.register.corrections.mending import Mending
 from retinaq.shared.register.corrections.restating import change_pattern
 from retinaq.shared.register.enrolment import Register, add_site, find_site
 
-_BATCHES = select(batches, batches.c.keep_masks.label("masks"), sites.c.name.label("site")).join(sites)
-_NEWEST_FIRST = _BATCHES.order_by(batches.c.id.desc())
-_RESUMABLE = 20  # how many like batches to look through
+_BATCHES = select(
+    batches,
+    batches.c.keep_masks.label("masks"),
+    batches.c.withdrawn_at.is_not(None).label("withdrawn"),
+    sites.c.name.label("site"),
+).join(sites)
 _RATE_SAMPLE = 50
 
 
@@ -31,8 +37,45 @@ def find_batch(connection: Connection, by: Caller, batch_id: int) -> Row[Any]:
     return batch
 
 
+def lock_batch(connection: Connection, batch_id: int) -> tuple[Row[Any], Register]:
+    """The batch as it is now, and its site's register. It may have been moved or withdrawn since the request began."""
+    this = _BATCHES.where(batches.c.id == batch_id)
+    register = Register(connection, connection.execute(this).one().site_id)
+    batch = connection.execute(this).one()
+    if batch.withdrawn:
+        raise Conflict(f"The batch {batch.name} has been withdrawn. Start a new one.")
+    return (batch, register) if batch.site_id == register.site_id else lock_batch(connection, batch_id)
+
+
+def allowed_site(connection: Connection, by: Caller, name: str | None) -> int | None:
+    """The site of this name, or None for one that the caller may make."""
+    site_id = find_site(connection, name) if name else None
+    if not by.all_sites and site_id not in by.site_ids:
+        own = connection.scalars(select(sites.c.name).where(sites.c.id.in_(by.site_ids), sites.c.name.is_not(None)))
+        raise Forbidden(f"Name one of the sites that you may upload to: {', '.join(own) or 'you have none yet'}.")
+    return site_id
+
+
+def new_site(connection: Connection, name: str | None) -> int:
+    site_id = add_site(connection, name)
+    if name:
+        audit.record(connection, "add-site", site_id=site_id, detail={"name": name})
+    return site_id
+
+
+def files_held(connection: Connection, batch_ids: Iterable[int]) -> dict[int, int]:
+    counts = select(jobs.c.batch_id, func.count().label("files")).where(jobs.c.batch_id.in_(batch_ids))
+    return {row.batch_id: row.files for row in connection.execute(counts.group_by(jobs.c.batch_id))}
+
+
+def look_up(connection: Connection, by: Caller, files: Sequence[Fingerprint]) -> Progress | None:
+    """The caller's batch, of any name and site, that holds these files already."""
+    batch_id = batch_holding(connection, files, by.site_filter(batches.c.site_id), batches.c.method == Method.DEFAULT)
+    return progress(connection, find_batch(connection, by, batch_id)) if batch_id else None
+
+
 def list_batches(connection: Connection, by: Caller, page: Page) -> Batches:
-    query = _NEWEST_FIRST.where(by.site_filter(batches.c.site_id))
+    query = _BATCHES.where(by.site_filter(batches.c.site_id)).order_by(batches.c.id.desc())
     if page.cursor:
         query = query.where(batches.c.id < page.cursor)
     rows = connection.execute(query.limit(page.limit + 1)).all()
@@ -44,16 +87,13 @@ def open_batch(connection: Connection, by: Caller, new: NewBatch) -> tuple[Row[A
     """The batch, and whether it is new."""
     if new.method is not Method.DEFAULT and not by.may(Permission.ADMINISTER):
         raise Forbidden("Only an administrator may choose a research method.")
-    site_id = find_site(connection, new.site) if new.site else None
-    if not by.all_sites and site_id not in by.site_ids:
-        own = connection.scalars(select(sites.c.name).where(sites.c.id.in_(by.site_ids), sites.c.name.is_not(None)))
-        raise Forbidden(f"Name one of the sites that you may upload to: {', '.join(own) or 'you have none yet'}.")
-    earlier = _by_key(connection, by, new) or _to_resume(connection, new, site_id)
+    site_id = allowed_site(connection, by, new.site)
+    earlier = _by_key(connection, by, new) or _to_resume(connection, by, new, site_id)
     if earlier:
         _bring_up_to_date(connection, earlier, new)
         return find_batch(connection, by, earlier.id), False
-    values = new.model_dump(include={"name", "method", "pattern", "key"}, exclude_none=True)
-    adding = insert(batches).values(site_id=site_id or add_site(connection, new.site), keep_masks=new.masks, **values)
+    values = new.model_dump(include={"name", "method", "pattern", "key", "chosen"}, exclude_none=True)
+    adding = insert(batches).values(site_id=site_id or new_site(connection, new.site), keep_masks=new.masks, **values)
     return find_batch(connection, by, connection.execute(adding.returning(batches.c.id)).scalar_one()), True
 
 
@@ -85,31 +125,28 @@ def _by_key(connection: Connection, by: Caller, new: NewBatch) -> Row[Any] | Non
     return find_batch(connection, by, batch_id) if batch_id else None
 
 
-def _to_resume(connection: Connection, new: NewBatch, site_id: int | None) -> Row[Any] | None:
-    """A batch of this name, site and method that holds the same photographs under the same paths.
-
-    The name alone will not do: a memory card comes back under it with another camp's patients, numbered from 001.
-    """
+def _to_resume(connection: Connection, by: Caller, new: NewBatch, site_id: int | None) -> Row[Any] | None:
+    """A batch of this method that holds these files, and has this name and site or was opened with them."""
     if not new.resume:
         return None
-    sample = {file.file: file.sha256 for file in new.resume}
-    alike = _NEWEST_FIRST.where(batches.c.name == new.name, batches.c.method == new.method)
-    alike = alike.where(batches.c.site_id == site_id if new.site else sites.c.name.is_(None))
-    for batch in connection.execute(alike.limit(_RESUMABLE)).all():
-        own = select(*jobs.c["path", "sha256", "status"]).where(jobs.c.batch_id == batch.id)
-        held = connection.execute(own.where(jobs.c.path.in_(sample))).all()
-        same = {job.path for job in held if sample[job.path] == job.sha256}
-        photographs = {job.path for job in held if job.status is not Status.REJECTED}
-        # One photograph in common may be the camera's own sample, unless it is all that there is to compare.
-        enough = min(
-            2, len(sample), len(connection.execute(own.where(jobs.c.status != Status.REJECTED).limit(2)).all())
-        )
-        if same and len(same & photographs) >= enough and len(photographs - same) < max(len(same & photographs), 1):
-            return batch
-    return None
+    other = sites.alias()
+    this_site = select(other.c.id).where(other.c.id == site_id if new.site else other.c.name.is_(None))
+    batch_id = batch_holding(
+        connection,
+        new.resume,
+        by.site_filter(batches.c.site_id),
+        batches.c.method == new.method,
+        (batches.c.name == new.name) | (batches.c.first_name == new.name),
+        batches.c.site_id.in_(this_site) | batches.c.first_site_id.in_(this_site),
+    )
+    return find_batch(connection, by, batch_id) if batch_id else None
 
 
 def _bring_up_to_date(connection: Connection, batch: Row[Any], new: NewBatch) -> None:
+    if batch.withdrawn:
+        return
+    if new.chosen:
+        connection.execute(update(batches).where(batches.c.id == batch.id).values(chosen=new.chosen))
     if new.pattern and new.pattern != batch.pattern:
         mending = Mending(Register(connection, batch.site_id))
         change_pattern(mending, batch.id, new.pattern)

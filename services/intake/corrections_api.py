@@ -95,10 +95,8 @@ def decide_identity(record_id: int, decision: IdentityDecision, trial: Trial) ->
         register = _register(connection, patients, record_id)
         if decision.verdict is not Verdict.DIFFERENT:
             corrected = operations.same_person(register, record_id, adopt=decision.verdict is not Verdict.SAME)
-        elif decision.patient:
-            corrected = operations.different_person(register, record_id, decision.patient, join=decision.join)
         else:
-            raise Refusal("A different person needs an ID of their own.")
+            corrected = operations.different_person(register, record_id, decision.patient, join=decision.join)
         effects = _effects(
             register, corrected, trial, "decide-identity", patient_record=record_id, verdict=decision.verdict
         )

@@ -1,11 +1,10 @@
 """What is in doubt about a batch's patients and photographs, for a person to put right."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import CompoundSelect, Connection, Row, Select, exists, func, select, union
+from sqlalchemy import ColumnElement, CompoundSelect, Connection, Row, Select, exists, func, select, union
 
 from retinaq.services.intake import batch_warnings
 from retinaq.services.intake.problems import Kind, Problem
@@ -14,6 +13,8 @@ from retinaq.shared.database.register import entries, episodes, patients
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import Status, Tier
 from retinaq.shared.register.details import differences
+from retinaq.shared.register.look_alikes import look_alikes
+from retinaq.shared.triage.episode import PHOTOGRAPHS, photograph_of
 
 _PHOTOGRAPHED = jobs.join(episodes, episodes.c.id == jobs.c.episode_id).outerjoin(patients)
 _NAMES_SHOWN = 4
@@ -23,7 +24,7 @@ def problems(connection: Connection, batch: Row[Any]) -> list[Problem]:
     checks = (_identity_conflicts, _look_alikes, _same_photographs, _side_conflicts, _unidentified, _unphotographed)
     found = [problem for check in checks for problem in check(connection, batch)]
     listed = {problem.patient for problem in found if problem.kind is Kind.ROW_WITHOUT_FILE}
-    kept = batch_warnings.kept(connection, batch)
+    kept = () if batch.withdrawn else batch_warnings.kept(connection, batch)
     return found + [p for p in kept if not (p.kind is Kind.ROW_WITHOUT_FILE and p.patient and p.patient in listed)]
 
 
@@ -32,17 +33,32 @@ def episodes_of(batch_id: int) -> CompoundSelect[Any]:
     return union(*(select(table.c.episode_id).where(table.c.batch_id == batch_id) for table in (jobs, entries)))
 
 
-def unphotographed(connection: Connection, batch_id: int) -> list[Row[Any]]:
-    """The batch's episodes that have a row and no photograph, with their patients, most urgent first."""
+def unphotographed(batch_id: int) -> Select[Any]:
+    """The batch's episodes that have a row and no photograph, with their patients."""
     has_row = episodes.c.id.in_(select(entries.c.episode_id).where(entries.c.batch_id == batch_id))
     chosen = select(episodes, *patients.c["identifier", "name"]).select_from(episodes.outerjoin(patients))
-    chosen = chosen.where(has_row, ~exists().where(jobs.c.episode_id == episodes.c.id))
-    return list(connection.execute(chosen.order_by(*episodes.c["rank", "id"])))
+    return chosen.where(has_row, ~exists().where(jobs.c.episode_id == episodes.c.id))
 
 
-def look_alike(connection: Connection, record: Row[Any]) -> Row[Any] | None:
-    """The patient whose ID this record's may be a slip for."""
-    return next((known for new, known in _pairs_alike(connection, record.site_id) if new.id == record.id), None)
+def sides_in_doubt(connection: Connection, which: ColumnElement[bool]) -> list[Problem]:
+    """Photographs that look like the other eye, and those of a patient that are of no known eye."""
+    contradicted = results.c.eye_confident & (results.c.eye != jobs.c.eye)
+    has_patient = exists().where(episodes.c.id == jobs.c.episode_id, episodes.c.patient_id.is_not(None))
+    unknown = jobs.c.eye.is_(None) & ~results.c.eye_confident & (results.c.status != Status.REJECTED) & has_patient
+    candidates = PHOTOGRAPHS.add_columns(jobs.c.path).where(
+        which, jobs.c.episode_id.is_not(None), contradicted | unknown
+    )
+    found = []
+    for job in connection.execute(candidates):
+        if job.eye is None:
+            kind, message = Kind.SIDE_UNKNOWN, f"{job.path} does not say which eye it is of."
+        elif photograph_of(job).side_in_conflict:
+            kind = Kind.SIDE_CONFLICT
+            message = f"{job.path} is given as the {job.eye} eye, but looks like a {job.detected_eye} eye."
+        else:
+            continue
+        found.append(Problem(kind=kind, message=message, job=job.id, file=job.path, episode=job.episode_id))
+    return found
 
 
 def _patients_of(batch: Row[Any]) -> Select[Any]:
@@ -63,7 +79,7 @@ def _identity_conflicts(connection: Connection, batch: Row[Any]) -> Iterator[Pro
 
 
 def _look_alikes(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
-    pairs = list(_pairs_alike(connection, batch.site_id))
+    pairs = list(look_alikes(connection, batch.site_id))
     own = set(connection.scalars(_patients_of(batch))) if pairs else set()
     for new, known in pairs:
         if own & {new.id, known.id}:
@@ -72,23 +88,6 @@ def _look_alikes(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
                 "may be one person's. They are kept apart until a person decides."
             )
             yield Problem(kind=Kind.IDENTITY_CONFLICT, message=message, patient_record=new.id, patient=new.identifier)
-
-
-def _pairs_alike(connection: Connection, site_id: int) -> Iterator[tuple[Row[Any], Row[Any]]]:
-    """A doubtful record and its known one. Their IDs differ in case, or in leading zeros that a register has lost."""
-    groups = defaultdict(list)
-    established = select(*patients.c["id", "identifier"]).where(patients.c.site_id == site_id, patients.c.variant == 0)
-    for patient_id, identifier in connection.execute(established):
-        groups[identifier.casefold().lstrip("0")].append(patient_id)
-    photographed = exists().where(jobs.c.episode_id == episodes.c.id, episodes.c.patient_id == patients.c.id)
-    for group in (group for group in groups.values() if len(group) > 1):
-        alike = select(patients, photographed.label("photographed")).where(patients.c.id.in_(group))
-        records = sorted(connection.execute(alike), key=lambda record: (not record.photographed, record.id))
-        for position, new in enumerate(records):
-            for known in () if new.id_confirmed else records[:position]:
-                if known.identifier.casefold() == new.identifier.casefold() or known.photographed != new.photographed:
-                    yield new, known
-                    break
 
 
 def _described(patient: Row[Any]) -> str:
@@ -103,16 +102,17 @@ def _described(patient: Row[Any]) -> str:
 
 
 def _unphotographed(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
-    for episode in unphotographed(connection, batch.id):
+    for episode in connection.execute(unphotographed(batch.id).order_by(*episodes.c["rank", "id"])):
         who = f"Patient {episode.identifier}" if episode.identifier else "Someone with no ID"
         alarm = f" They must be referred: {episode.reason}." if episode.tier in (Tier.URGENT, Tier.REFER) else ""
         message = f"{who} is in the manifest, and is not photographed.{alarm}"
-        yield Problem(kind=Kind.ROW_WITHOUT_FILE, message=message, patient=episode.identifier)
+        yield Problem(kind=Kind.ROW_WITHOUT_FILE, message=message, patient=episode.identifier, episode=episode.id)
 
 
 def _same_photographs(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
     """Equal bytes under two patients of the site, in this batch or across batches."""
     own = select(jobs.c.sha256).where(jobs.c.batch_id == batch.id, jobs.c.status != Status.REJECTED)
+    own = own.where(jobs.c.episode_id.is_not(None))
     copies = (
         select(jobs.c.sha256, patients.c.identifier, func.max(jobs.c.id).label("job"))
         .select_from(_PHOTOGRAPHED)
@@ -130,14 +130,7 @@ def _same_photographs(connection: Connection, batch: Row[Any]) -> Iterator[Probl
 
 
 def _side_conflicts(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
-    conflicting = (
-        select(*jobs.c["id", "path", "eye"], results.c.eye.label("detected"))
-        .join(results, results.c.id == jobs.c.result_id)
-        .where(jobs.c.batch_id == batch.id, results.c.eye_confident, results.c.eye != jobs.c.eye)
-    )
-    for job in connection.execute(conflicting.order_by(jobs.c.id)):
-        message = f"{job.path} is given as the {job.eye} eye, but looks like a {job.detected} eye."
-        yield Problem(kind=Kind.SIDE_CONFLICT, message=message, job=job.id)
+    return iter(sides_in_doubt(connection, (jobs.c.batch_id == batch.id) & jobs.c.eye.is_not(None)))
 
 
 def _unidentified(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:

@@ -18,6 +18,7 @@ class Kind(StrEnum):
     SAME_PHOTOGRAPH = "same_photograph"
     IDENTITY_CONFLICT = "identity_conflict"
     SIDE_CONFLICT = "side_conflict"
+    SIDE_UNKNOWN = "side_unknown"
     IMPOSSIBLE_DATE = "impossible_date"
     WAITING_CHANGE = "waiting_change"
     LOWERED_TIER = "lowered_tier"
@@ -31,5 +32,6 @@ class Problem(BaseModel, frozen=True):
     job: int | None = None
     patient_record: int | None = None
     warning: int | None = None
+    episode: int | None = None
     file: _Text | None = None
     patient: _Text | None = None

@@ -11,6 +11,7 @@ from typing import IO, Any, Self
 from sqlalchemy import Connection, Row
 
 from retinaq.services.intake import batch_warnings
+from retinaq.services.intake.batches import lock_batch
 from retinaq.services.intake.problems import Kind, Problem
 from retinaq.services.intake.schemas import Announcement, Receipt
 from retinaq.services.intake.sources import Source
@@ -126,8 +127,9 @@ class Reception:
             some = self.arrivals[start : start + _FILES_A_COMMIT]
             fresh = [arrival for arrival in some if arrival.original_key and not arrival.receipt]
             self._backend.store.flush(str(arrival.original_key) for arrival in fresh)
-            self._offered = max(self._offered, start + len(some))
             with self._backend.database.write() as connection:
+                self._batch, _ = lock_batch(connection, self._batch.id)
+                self._offered = max(self._offered, start + len(some))
                 held, rejected = self._record(connection, some, alone)
             self._backend.broker.wake({f"outcome {Status.REJECTED}": rejected} if rejected else None)
             for arrival in some:

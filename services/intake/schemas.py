@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
 from retinaq.services.http import fields
 from retinaq.services.http.fields import Body, Query, RowId
@@ -21,7 +21,7 @@ MOST_ITEMS = 1000  # in one request
 FilePath = Annotated[str, AfterValidator(clean_path)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Pattern = Annotated[fields.Line, AfterValidator(NamePattern.checked)]
-_MAY_BE_BLANK = BeforeValidator(lambda value: None if value == "" else value)  # as a form sends what is left out
+SiteName = Annotated[Annotated[fields.Line, AfterValidator(composed)] | None, fields.BLANK_IS_NONE]
 
 
 class Fingerprint(Body):
@@ -31,9 +31,8 @@ class Fingerprint(Body):
 
 class NewBatch(Body):
     name: Line
-    site: Annotated[fields.Line, AfterValidator(composed)] | None = Field(
-        None, description="The register of patient IDs. Without it the batch is its own."
-    )
+    site: SiteName = Field(None, description="The register of patient IDs. Without it the batch is its own.")
+    chosen: int | None = Field(None, ge=0, lt=2**31, description="How many files are to come, if that is known.")
     method: Method = Field(Method.DEFAULT, description="Any but the default is for administrators.")
     masks: bool = Field(False, description="Keep each layer's probabilities.")
     pattern: Pattern | None = Field(None, description="How paths give patient and eye, such as {patient}/{eye}*")
@@ -52,6 +51,9 @@ class Batch(BaseModel):
     method: Method
     masks: bool
     created_at: datetime
+    pattern: str | None = None
+    chosen: int | None = Field(None, description="How many files its sender set out to send.")
+    withdrawn: bool = False
 
 
 class Progress(Batch):
@@ -60,6 +62,14 @@ class Progress(Batch):
     counts: dict[Status, int]
     stages: dict[Stage, int] = Field(description="Where the running jobs are.")
     seconds_left: float | None = Field(description="Null until there is a rate to go by.")
+
+
+class Lookup(Body):
+    resume: list[Fingerprint] = Field(max_length=64, description="Some of the files.")
+
+
+class Found(BaseModel):
+    batch: Progress | None
 
 
 class Page(Query):
@@ -188,7 +198,7 @@ class Visit(BaseModel):
     episode: int
     patient: str | None
     name: str | None
-    file: str = Field(description="The latest photograph in this batch.")
+    file: str = Field(description="The latest photograph in this batch. Empty for a patient who has none.")
     tier: Tier
     advice: Advice = Field(description="The first thing to do.")
     steps: list[Step] = Field([], description="Every next step.")
@@ -210,8 +220,8 @@ class ResultsQuery(Query):
 
 
 class PhotographCorrection(Body):
-    patient: Annotated[Line | None, _MAY_BE_BLANK] = None
-    eye: Annotated[Laterality | None, _MAY_BE_BLANK] = None
+    patient: Annotated[Line | None, fields.BLANK_IS_NONE] = None
+    eye: Annotated[Laterality | None, fields.BLANK_IS_NONE] = None
 
 
 class PatientCorrection(Body):
@@ -226,7 +236,7 @@ class Verdict(StrEnum):
 
 class IdentityDecision(Body):
     verdict: Verdict
-    patient: Annotated[Line | None, _MAY_BE_BLANK] = Field(
-        None, description="The ID to give someone who is a different person."
+    patient: Annotated[Line | None, fields.BLANK_IS_NONE] = Field(
+        None, description="The ID to give someone who is a different person. A look-alike ID may stay as it is."
     )
     join: bool = Field(False, description="The different person is the one who already has that ID.")

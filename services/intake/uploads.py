@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Row, select
 
 from retinaq.services.intake import batch_warnings
+from retinaq.services.intake.batches import lock_batch
 from retinaq.services.intake.manifest import (
     DateOrder,
     Enclosed,
@@ -39,7 +40,6 @@ from retinaq.services.intake.statements import Statements
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.register.details import Details
-from retinaq.shared.register.enrolment import Register
 from retinaq.shared.register.file_names import NamePattern
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.tables.reading import MAX_SHEET_BYTES
@@ -155,7 +155,8 @@ def take_rows(backend: Backend, batch: Row[Any], rows: Sequence[PatientRow]) -> 
     groups = list(by_id.values())
     for start in range(0, len(groups), _ROWS_A_COMMIT):
         with backend.database.write() as connection:
-            statements = Statements(Register(connection, batch.site_id), batch)
+            batch, register = lock_batch(connection, batch.id)
+            statements = Statements(register, batch)
             statements.of_patients([row for group in groups[start : start + _ROWS_A_COMMIT] for row in group])
             statements.close()
 

@@ -19,7 +19,9 @@ ERASURE = "patient.erase"
 def find_patients(connection: Connection, identifier: str, site: str | None) -> Sequence[Row[Any]]:
     """The records with this ID, each with its `site` and its number of `photographs`."""
     photographs = select(func.count()).select_from(jobs.join(episodes)).where(episodes.c.patient_id == patients.c.id)
-    found = select(patients, sites.c.name.label("site"), photographs.scalar_subquery().label("photographs"))
+    withdrawn = select(func.count()).where(jobs.c.withdrawn_from == patients.c.id, jobs.c.episode_id.is_(None))
+    both = photographs.scalar_subquery() + withdrawn.scalar_subquery()
+    found = select(patients, sites.c.name.label("site"), both.label("photographs"))
     found = found.join(sites).where(patients.c.identifier == identifier).order_by(patients.c.id)
     return connection.execute(found.where(sites.c.name == site) if site else found).all()
 
@@ -67,4 +69,6 @@ def _rows_of(patient_id: int) -> dict[Table, ColumnElement[bool]]:
         links = [key for key in table.foreign_keys if key.column.table in theirs]
         if links:
             theirs[table] = or_(*(key.parent.in_(select(key.column).where(theirs[key.column.table])) for key in links))
+        if table is jobs:
+            theirs[jobs] |= (jobs.c.withdrawn_from == patient_id) & jobs.c.episode_id.is_(None)
     return theirs

@@ -17,7 +17,7 @@ from retinaq.services.follow_up import pages as follow_up_pages
 from retinaq.services.http import setup
 from retinaq.services.http.context import EXTENSION
 from retinaq.services.intake import api as intake_api
-from retinaq.services.intake import corrections_api, pieces_api
+from retinaq.services.intake import batch_changes_api, corrections_api, pieces_api, sides_api
 from retinaq.services.intake import pages as intake_pages
 from retinaq.services.intake.openapi import with_multipart
 from retinaq.services.programme import api as programme_api
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 _VIEWS = (
     probes,
     *(access_api, access_pages),
-    *(intake_api, corrections_api, pieces_api, intake_pages),
+    *(intake_api, batch_changes_api, corrections_api, pieces_api, sides_api, intake_pages),
     *(worklist_api, worklist_pages),
     *(follow_up_api, follow_up_pages),
     *(programme_api, programme_pages),

@@ -14,9 +14,13 @@ batches = table(
     # Names the batch on every server that it is sent to, so that it is made there only once.
     Column("key", String(64), index=True, unique=True, default=lambda: secrets.token_hex(16)),
     Column("pattern", Text),  # how file names give patient and eye; null for the default
+    Column("former_pattern", Text),  # not null while a change of pattern is under way
     Column("method", word(Method), nullable=False, default=Method.DEFAULT),
     Column("chosen", Integer),  # how many files the sender set out to send, if they said
     Column("withdrawn_at", UtcDateTime),
+    # How it was opened, if it has been renamed or moved since. The same command, run again, still resumes it.
+    Column("first_name", Text),
+    Column("first_site_id", Id),
     Column("keep_masks", Boolean, nullable=False, default=False),
     Column("created_at", UtcDateTime, nullable=False, default=now),
 )
@@ -25,6 +29,7 @@ jobs = table(
     "jobs",
     Column("batch_id", ForeignKey("batches.id"), nullable=False),
     Column("episode_id", ForeignKey("episodes.id"), index=True),
+    Column("withdrawn_from", Id, index=True),  # the patient whose it was, until its batch was withdrawn
     Column("path", Text, nullable=False),
     Column("sha256", String(64), nullable=False, index=True),
     Column("size", BigInteger, nullable=False, default=0),

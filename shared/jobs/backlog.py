@@ -93,9 +93,11 @@ def regrade_batch(connection: Connection, batch_id: int) -> int:
 def requeue(connection: Connection, which: ColumnElement[bool]) -> int:
     """Put finished jobs back in their site's lane, with fresh attempts. Returns how many."""
     site_id = select(batches.c.site_id).where(batches.c.id == jobs.c.batch_id).scalar_subquery()
+    withdrawn = jobs.c.batch_id.in_(select(batches.c.id).where(batches.c.withdrawn_at.is_not(None)))
     rows = connection.execute(
         update(jobs)
         .where(which, jobs.c.status.in_(OUTCOMES), jobs.c.original_key.is_not(None))
+        .where(jobs.c.episode_id.is_not(None) | ~withdrawn)
         .values(status=Status.QUEUED, stage=Stage.ENHANCEMENT, reason="", finished_at=None, faults=0, lane=site_id)
         .returning(jobs.c.episode_id, jobs.c.result_id)
     ).all()

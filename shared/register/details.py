@@ -99,6 +99,7 @@ class Identity(BaseModel):
     stated: Details = Details()  # by a manifest or a caller of the API
     embedded: Details = Details()  # by the DICOM file
     former_ids: tuple[str, ...] = ()  # of this same person, before a correction gave them another
+    confirmed_eye: Laterality | None = None  # which a person gave again, after the picture had contradicted it
     by_folder: bool = False  # with no site, an ID in a file's name holds only within its folder
 
     @classmethod
@@ -118,6 +119,7 @@ class Identity(BaseModel):
             corrected=owner.over(Details(**self.corrected.said("eye"))),
             stated=self.stated.without(*PARTICULARS, *HISTORY, "folder"),
             embedded=self.embedded.without(*PARTICULARS),
+            confirmed_eye=self.confirmed_eye,
         )
 
     def renamed(self, person: Details, former_id: str | None) -> Self:

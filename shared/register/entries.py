@@ -59,9 +59,9 @@ def remove(connection: Connection, entry: Entry) -> None:
     _sum_up(connection, entry.episode_id)
 
 
-def move(connection: Connection, from_episode: int, to_episode: int) -> None:
-    """Two episodes are one person's visit."""
-    moving = update(entries).where(entries.c.episode_id == from_episode).values(episode_id=to_episode)
+def move(connection: Connection, from_episode: int, to_episode: int, *which: ColumnElement[bool]) -> None:
+    """All of an episode's entries, or some, are of another episode's visit."""
+    moving = update(entries).where(entries.c.episode_id == from_episode, *which).values(episode_id=to_episode)
     if connection.execute(moving).rowcount:
         for changed in sorted({from_episode, to_episode}):
             _sum_up(connection, changed)

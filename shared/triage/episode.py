@@ -26,9 +26,23 @@ from retinaq.shared.triage.words import reason_in_words
 
 _OF_RESULT = ("eye_confident", "macula_visible", "severity", "flagged", "referable", "other_disease", "method")
 
+_earlier, _its_episode, _its_patient = jobs.alias(), episodes.alias(), patients.alias()
+_own_episode, _own_patient = episodes.alias(), patients.alias()
+_IS_COPY = exists().where(
+    _earlier.c.sha256 == jobs.c.sha256,
+    _earlier.c.id < jobs.c.id,
+    _its_episode.c.id == _earlier.c.episode_id + 0,  # the sums keep the planner on the few files with these bytes
+    _its_patient.c.id == _its_episode.c.patient_id + 0,
+    _own_episode.c.id == jobs.c.episode_id,
+    _own_patient.c.id == _own_episode.c.patient_id,
+    _its_patient.c.site_id + 0 == _own_patient.c.site_id,
+    _its_patient.c.identifier != _own_patient.c.identifier,
+)
+
 PHOTOGRAPHS = (
     select(
         *jobs.c["id", "episode_id", "status", "reason", "eye", "identity"],
+        _IS_COPY.label("is_copy"),
         results.c.status.label("result_status"),
         results.c.eye.label("detected_eye"),
         *results.c["grade", "dme", *_OF_RESULT],
@@ -104,6 +118,14 @@ def retriage_patients(connection: Connection, patient_ids: Iterable[int | None],
         retriage(connection, episode_id)
 
 
+def with_copies_of(connection: Connection, episode_ids: Iterable[int]) -> set[int]:
+    """The episodes that hold a later copy of one of these episodes' photographs."""
+    copies = select(jobs.c.episode_id).join(
+        _earlier, (_earlier.c.sha256 == jobs.c.sha256) & (_earlier.c.id < jobs.c.id)
+    )
+    return set(filter(None, connection.scalars(copies.where(_earlier.c.episode_id.in_(episode_ids)))))
+
+
 def retriage_undecided(connection: Connection) -> None:
     """Decide the episodes whose decision a migration has emptied."""
     undecided = (
@@ -174,7 +196,8 @@ def photograph_of(row: Row[*tuple[Any, ...]]) -> Photograph:
         reason=row.reason,
         stated_eye=row.eye,
         detected_eye=row.detected_eye,
-        side_confirmed=row.eye not in (None, row.detected_eye) and bool(Identity.load(row.identity).corrected.eye),
+        side_confirmed=row.eye not in (None, row.detected_eye) and Identity.load(row.identity).confirmed_eye is row.eye,
+        is_copy=row.is_copy,
         grade=None if row.grade is None else Grade(row.grade),
         dme=None if row.dme is None else DmeRisk(row.dme),
         **{name: getattr(row, name) for name in _OF_RESULT},

@@ -39,7 +39,9 @@ class Photograph:
     other_disease: str = ""
     method: Method = Method.DEFAULT
     side_confirmed: bool = False
-    """Whether a person gave `stated_eye` in a correction, which outranks what the model detects."""
+    """Whether a person held to `stated_eye` after the picture had contradicted it, which outranks the model."""
+    is_copy: bool = False
+    """Whether the same file came earlier under another patient of the site. It can raise an alarm, and clear no eye."""
 
     @property
     def eye(self) -> Laterality | None:
@@ -70,7 +72,7 @@ class Photograph:
     @property
     def shows_whole_eye(self) -> bool:
         """Whether this photograph alone makes its eye gradable."""
-        return self.status is Status.GRADED and self.macula_visible and not self.side_in_conflict
+        return self.status is Status.GRADED and self.macula_visible and not (self.side_in_conflict or self.is_copy)
 
 
 @dataclass(frozen=True, slots=True)

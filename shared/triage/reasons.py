@@ -29,6 +29,7 @@ class Code(StrEnum):
     FILE_REJECTED = auto()
     POOR_PHOTOGRAPH = auto()
     NO_MACULA = auto()
+    SOMEONE_ELSES = auto()
     SIDE_UNKNOWN = auto()
     SIDE_IN_CONFLICT = auto()
     ABSENT_BUT_PHOTOGRAPHED = auto()
@@ -156,6 +157,9 @@ def _gaps(photographs: Sequence[Photograph], absent: frozenset[Laterality]) -> I
 
 
 def _why_not_gradable(side: Laterality, own: Sequence[Photograph], photographs: Sequence[Photograph]) -> Reason:
+    if own and all(p.is_copy for p in own):
+        return _gap(Code.SOMEONE_ELSES, side)
+    own = [p for p in own if not p.is_copy]
     if any(p.side_in_conflict for p in own):
         return _gap(Code.SIDE_IN_CONFLICT)
     if poor := [p.reason for p in own if p.status is Status.UNGRADABLE]:

@@ -31,6 +31,7 @@ _REOPENED = {
     Code.NEW_PHOTOGRAPH: "reopened, new photograph",
     Code.NEW_HISTORY: "reopened, new history",
 }
+_ALWAYS_SAID = (Code.NOT_PHOTOGRAPHED, Code.SOMEONE_ELSES)
 _PHRASES = {
     Code.MODEL_FINDING: "{eye}: {found}",
     Code.HISTORY: "{concern}",
@@ -48,6 +49,7 @@ _PHRASES = {
     Code.FILE_REJECTED: "{eye} missing (file rejected)",
     Code.POOR_PHOTOGRAPH: "{eye}: poor photograph ({detail})",
     Code.NO_MACULA: "{eye}: poor photograph (macula not in view)",
+    Code.SOMEONE_ELSES: "{eye}: this photograph is someone else's",
     Code.SIDE_UNKNOWN: "side unknown",
     Code.SIDE_IN_CONFLICT: "side in conflict",
     Code.ABSENT_BUT_PHOTOGRAPHED: "side in conflict: the {eye} is recorded as absent but was photographed",
@@ -67,7 +69,7 @@ def reason_in_words(decision: Decision) -> str:
         own = [reason for reason in decision.reasons if reason.tier is tier and reason.code not in _REOPENED]
         is_reading = any(reason.code is Code.READING for reason in own)
         words += map(_phrase, own) if is_reading else sorted(map(_phrase, own))
-    words += [_phrase(reason) for reason in decision.reasons if reason.code is Code.NOT_PHOTOGRAPHED]
+    words += [_phrase(reason) for reason in decision.reasons if reason.code in _ALWAYS_SAID]
     return "; ".join(dict.fromkeys(words))
 
 

@@ -8,17 +8,19 @@ const DEFLATED = 8;
 // The browser inflates, so no worker or WebAssembly is loaded. macOS writes names in UTF-8 without saying so.
 const OPTIONS = { useWebWorkers: false, checkSignature: true, filenameEncoding: "utf-8" };
 
-/** Resolves to [{path, size, read}], where `read` resolves to a Blob. Rejects if the archive is damaged. */
+/** Resolves to [{path, size, read, fault}], where `read` resolves to a Blob. Rejects if the archive is damaged. */
 export async function listZip(blob) {
   const entries = await new ZipReader(new BlobReader(blob), OPTIONS).getEntries();
   const files = entries.filter((entry) => !entry.directory && !entry.filename.endsWith("\\"));
-  return files.map((entry) => ({ path: entry.filename, size: entry.uncompressedSize, read: () => unpack(entry) }));
+  return files.map((entry) => ({ path: entry.filename, size: entry.uncompressedSize, read: () => unpack(entry), fault: faultOf(entry) }));
 }
 
-async function unpack(entry) {
-  if (entry.encrypted || ![STORED, DEFLATED].includes(entry.compressionMethod)) {
-    throw new Error("the archive has a password or an unusual compression: unpack it, and send the folder");
-  }
+function faultOf(entry) {
+  const readable = !entry.encrypted && [STORED, DEFLATED].includes(entry.compressionMethod);
+  return readable ? null : "the archive has a password or an unusual compression: unpack it, and send the folder";
+}
+
+function unpack(entry) {
   return entry.getData(new BlobWriter()).catch(() => {
     throw new Error("the file is corrupt inside its archive: copy the archive again");
   });

@@ -1,30 +1,66 @@
-// The live list, and its form for one photograph, which is graded ahead of bulk work.
+// The Camp page: its choice of batch, and its form for one photograph, which is graded ahead of bulk work.
 
 import { api } from "../api.js";
-import { report } from "../messages.js";
+import { keepDraft } from "../drafts.js";
+import { once } from "../forms.js";
+import { announce, report } from "../messages.js";
 import "./refresh.js";
 
+const OTHER_EYE = { left: "right", right: "left" };
+const chooser = document.getElementById("chooser");
 const form = document.getElementById("retake");
+const fields = form.elements;
+const status = document.getElementById("sending");
+history.replaceState(null, "", document.getElementById("where").dataset.address); // a reload keeps the batch
+let previous = null; // the last photograph that was sent
 
-form.addEventListener("submit", async (event) => {
-  event.preventDefault();
-  const { patient, eye, file } = Object.fromEntries(new FormData(form));
+// Nothing can be sent to the old batch while the new one's page is on its way.
+chooser.addEventListener("change", () => {
+  form.inert = true;
+  chooser.submit();
+});
+
+async function send({ patient, eye, file }) {
   const body = new FormData();
   // Under the patient's ID, so that a file picked twice by mistake is reported, and not taken from its first patient.
-  const path = `${patient.trim()}/${file.name}`;
-  body.append("descriptions", JSON.stringify([{ file: path, details: { patient, eye } }]));
+  body.append("descriptions", JSON.stringify([{ file: `${patient}/${file.name}`, details: { patient, eye } }]));
   body.append("file", file);
-  event.submitter.disabled = true;
-  try {
-    const { jobs } = await api(`/api/v1/batches/${form.dataset.batch}/images`, { body });
-    if (jobs[0].status === "rejected") {
-      throw new Error(`${file.name} is rejected: ${(await api(`/api/v1/jobs/${jobs[0].id}`)).reason}.`);
+  const { jobs } = await api(`/api/v1/batches/${form.dataset.batch}/images`, { body });
+  if (jobs[0].status !== "rejected") return;
+  const { reason } = await api(`/api/v1/jobs/${jobs[0].id}`).catch(() => ({ reason: "it cannot be read" }));
+  throw new Error(`It is rejected: ${reason}.`);
+}
+
+/** Keeps the ID for the other eye, and clears it after both. What was entered during the send is left alone. */
+function prepareForNext(sent) {
+  const bothEyes = previous?.patient === sent.patient && previous.eye !== sent.eye;
+  previous = bothEyes ? null : sent;
+  const sameFile = fields.file.files[0] === sent.file;
+  const samePatient = fields.patient.value.trim() === sent.patient;
+  if (sameFile) fields.file.value = "";
+  if (fields.eye.value === sent.eye && sameFile) fields.eye.value = samePatient && !bothEyes ? OTHER_EYE[sent.eye] : "";
+  if (samePatient && sameFile && bothEyes) fields.patient.value = "";
+  keepDraft(form);
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const sent = { patient: fields.patient.value.trim(), eye: fields.eye.value, file: fields.file.files[0] };
+  const what = `the ${sent.eye} eye of patient ${sent.patient}`;
+  once(form, async () => {
+    announce(null);
+    [fields.send.disabled, status.textContent] = [true, `Sending ${what}…`];
+    // Each photograph has its own error, so that sending the next does not hide that this one never arrived.
+    const source = `send ${sent.patient} ${sent.eye}`;
+    try {
+      await send(sent);
+      report(null, source);
+      announce(`Sent ${what}.`);
+      prepareForNext(sent);
+    } catch (error) {
+      const outcome = error.status === 0 ? "may not have arrived" : "was not taken";
+      report(new Error(`The photograph of the ${sent.eye} eye of patient ${sent.patient} ${outcome}. ${error.message} Send it again.`), source);
     }
-    form.reset();
-    report(null);
-  } catch (error) {
-    report(error);
-  } finally {
-    event.submitter.disabled = false;
-  }
+    [fields.send.disabled, status.textContent] = [false, ""];
+  });
 });

@@ -1,13 +1,15 @@
 // Keeps each [data-refresh] part of a page as the server would render it now. The first says how often, in ms.
 
-import { report } from "../messages.js";
+import { report, settle } from "../messages.js";
 
 const parts = () => [...document.querySelectorAll("[data-refresh]")];
 const shown = new Map(parts().map((part) => [part.id, part.outerHTML]));
 
-function isBeingEdited(part) {
-  const fields = [...part.querySelectorAll("input:not([type=hidden]), select")];
-  return fields.some((field) => field.value || field === document.activeElement);
+const callsIn = (part) => [...part.querySelectorAll("[data-api]")].map(({ dataset }) => dataset.api).join();
+
+/** What was typed elsewhere in a part comes back as a draft. */
+function isInUse(part) {
+  return Boolean(part.querySelector("input:focus, select:focus, form[aria-busy]"));
 }
 
 async function refresh() {
@@ -18,7 +20,9 @@ async function refresh() {
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     for (const part of parts()) {
       const fresh = page.getElementById(part.id);
-      if (fresh.outerHTML === shown.get(part.id) || isBeingEdited(part)) continue;
+      if (!fresh) return location.reload(); // the page has changed its shape
+      if (fresh.outerHTML === shown.get(part.id) || isInUse(part)) continue;
+      if (callsIn(part) && callsIn(part) !== callsIn(fresh)) settle();
       shown.set(part.id, fresh.outerHTML);
       part.replaceWith(fresh);
     }

@@ -1,4 +1,4 @@
-// What was dropped or chosen, as a list of {path, size, read}.
+// What was dropped or chosen, as a list of {path, size, read}. One that has a `fault` cannot be read.
 
 import { listZip } from "./archive.js";
 
@@ -29,14 +29,14 @@ export async function sourcesOf(files) {
 }
 
 async function opened(source, depth) {
-  if (depth > DEEPEST_ARCHIVE || !isZip(source.path)) return [source];
+  if (source.fault || depth > DEEPEST_ARCHIVE || !isZip(source.path)) return [source];
   try {
     const inside = [];
     for (const entry of await listZip(await source.read())) {
       inside.push(await opened({ ...entry, path: `${source.path}/${entry.path}` }, depth + 1));
     }
-    return inside.flat();
+    return inside.length ? inside.flat() : [{ ...source, fault: "the archive holds no photographs" }];
   } catch {
-    return [{ ...source, read: () => Promise.reject(new Error("the ZIP archive is truncated or corrupt: copy it again")) }];
+    return [{ ...source, fault: "the ZIP archive is truncated or corrupt: copy it again" }];
   }
 }

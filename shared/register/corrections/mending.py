@@ -16,7 +16,14 @@ from retinaq.shared.register import entries
 from retinaq.shared.register.corrections.photographs import details_of
 from retinaq.shared.register.details import PARTICULARS, Identity
 from retinaq.shared.register.enrolment import Register
-from retinaq.shared.triage.episode import load_facts, load_findings, load_rules, lock_patients, retriage_patients
+from retinaq.shared.triage.episode import (
+    load_facts,
+    load_findings,
+    load_rules,
+    lock_patients,
+    retriage_patients,
+    with_copies_of,
+)
 from retinaq.shared.triage.findings import Finding
 from retinaq.shared.triage.reading import Outcome
 from retinaq.shared.triage.referrals import follow_photographs
@@ -128,6 +135,7 @@ class Mending:
         """Let referrals follow the findings, drop what is left empty, and triage all that it bears on."""
         if not (self._episodes or self._patients):
             return []
+        self.touch(with_copies_of(self.connection, self._episodes))
         owners = self.connection.scalars(select(episodes.c.patient_id).where(episodes.c.id.in_(self._episodes)))
         bearing = {*self._patients, *filter(None, owners)}
         related = episodes.c.id.in_(lock_patients(self.connection, bearing, self._episodes))

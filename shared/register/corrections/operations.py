@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import Row, select, update
+from sqlalchemy import Row, func, select, update
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
@@ -16,6 +16,7 @@ from retinaq.shared.register.corrections.mending import Lowered, Mending
 from retinaq.shared.register.corrections.photographs import find_jobs
 from retinaq.shared.register.details import PARTICULARS, Details, Identity, differences
 from retinaq.shared.register.enrolment import Register, day_of
+from retinaq.shared.register.look_alikes import look_alikes
 
 
 class Operation(StrEnum):
@@ -49,7 +50,7 @@ def move_photograph(register: Register, job_id: int, patient: str, eye: Laterali
     """
     [job] = find_jobs(register.connection, jobs.c.id == job_id)
     if patient == job.identifier:
-        return change_eye(register, job_id, eye or job.eye)
+        return change_eye(register, job_id, eye)
     identity = _with_eye(Identity.load(job.identity).moved(patient), eye)
 
     def steps(mending: Mending) -> int | None:
@@ -79,15 +80,18 @@ def detach_photograph(register: Register, job_id: int) -> Corrected:
 
 
 def change_eye(register: Register, job_id: int, eye: Laterality | None) -> Corrected:
-    """One photograph is of the other eye.
+    """One photograph is of the other eye or, if `eye` is as stated, is of that eye whatever its picture suggests.
 
     Readings: what was found on it is now of that eye, and the episode is to be read again.
     History and referrals: unchanged.
     """
     [job] = find_jobs(register.connection, jobs.c.id == job_id)
+    identity = _with_eye(Identity.load(job.identity), eye)
+    if eye and eye is job.eye and job.result_id:
+        identity = identity.model_copy(update={"confirmed_eye": eye})
 
     def steps(mending: Mending) -> int | None:
-        mending.place(job, _with_eye(Identity.load(job.identity), eye), job.episode_id)
+        mending.place(job, identity, job.episode_id)
         return job.episode_id
 
     return _correct(register, Operation.CHANGE_EYE, _scope_of(job), steps)
@@ -120,8 +124,7 @@ def same_person(register: Register, record_id: int, *, adopt: bool) -> Corrected
     The known patient keeps their particulars, unless they are to `adopt` the later ones. The later telephone number
     is kept either way.
     """
-    record = _in_doubt(register, record_id)
-    known = register.namesakes(record.identifier)[0]
+    record, known = _in_doubt(register, record_id)
     theirs, later = _particulars(known), _particulars(record)
     particulars = theirs | later if adopt else later | theirs | Details(**later).said("phone")
 
@@ -131,15 +134,20 @@ def same_person(register: Register, record_id: int, *, adopt: bool) -> Corrected
         )
         return _rename_all(mending, record, Details(patient=known.identifier, **particulars), known.id)
 
-    return _correct(register, Operation.SAME_PERSON, undoing.Scope(identifiers=(record.identifier,)), steps)
+    scope = undoing.Scope(identifiers=(record.identifier, known.identifier))
+    return _correct(register, Operation.SAME_PERSON, scope, steps)
 
 
-def different_person(register: Register, record_id: int, patient: str, *, join: bool = False) -> Corrected:
+def different_person(register: Register, record_id: int, patient: str | None, *, join: bool = False) -> Corrected:
     """Whoever came under a known ID is someone else, with the ID `patient`. Everything goes as in `correct_id`.
 
-    If someone has that ID already, the two become one only when they are to `join`.
+    If someone has that ID already, the two become one only when they are to `join`. A look-alike ID may stay.
     """
-    record = _in_doubt(register, record_id)
+    record, _ = _in_doubt(register, record_id)
+    if record.variant == 0 and patient in (None, record.identifier):
+        return _confirm_id(register, record)
+    if patient is None:
+        raise Refusal("A different person needs an ID of their own.")
     holders = register.namesakes(patient)
     if holders and (patient == record.identifier or differences(holders[0], record)):
         raise Refusal(f"The ID {patient} is someone else's. A different person needs an ID of their own.")
@@ -156,6 +164,14 @@ def different_person(register: Register, record_id: int, patient: str, *, join: 
     return _correct(
         register, Operation.DIFFERENT_PERSON, undoing.Scope(identifiers=(record.identifier, patient)), steps
     )
+
+
+def _confirm_id(register: Register, record: Row[Any]) -> Corrected:
+    def steps(mending: Mending) -> int | None:
+        register.connection.execute(update(patients).where(patients.c.id == record.id).values(id_confirmed=True))
+        return register.connection.scalar(select(func.max(episodes.c.id)).where(episodes.c.patient_id == record.id))
+
+    return _correct(register, Operation.DIFFERENT_PERSON, undoing.Scope(identifiers=(record.identifier,)), steps)
 
 
 def _correct(
@@ -188,12 +204,15 @@ def _rename_all(mending: Mending, record: Row[Any], person: Details, owner: int 
     return renamed[-1] if renamed else None
 
 
-def _in_doubt(register: Register, record_id: int) -> Row[Any]:
-    in_doubt = select(patients).where(patients.c.id == record_id, patients.c.variant > 0)
-    record = register.connection.execute(in_doubt).first()
-    if record is None:
-        raise Conflict("This patient's identity is not in doubt.")
-    return record
+def _in_doubt(register: Register, record_id: int) -> tuple[Row[Any], Row[Any]]:
+    """The record, and the known patient who has its ID or one very like it."""
+    record = register.connection.execute(select(patients).where(patients.c.id == record_id)).one()
+    if record.variant:
+        return record, register.namesakes(record.identifier)[0]
+    for new, known in look_alikes(register.connection, register.site_id):
+        if new.id == record_id:
+            return new, known
+    raise Conflict("This patient's identity is not in doubt.")
 
 
 def _particulars(record: Row[Any] | None) -> dict[str, Any]:

@@ -165,3 +165,17 @@ def test_push_takes_the_unphotographed_and_tells_silence_from_no(camp, backend, 
     programme_api.post("/batches/1/manifest", files={"manifest": ("m.csv", "patient,pregnant\n1,yes")})
     camp.apply("patient,sudden loss\n1,no")
     assert push() == [(True, False, {}), (False, True, {"village": "Melur"})]
+
+
+def test_push_leaves_out_what_is_withdrawn_at_either_end(api, backend, city):
+    programme, programme_api, remote = city
+    here, there, sound = (Camp(api, name=name) for name in ("here", "there", "sound"))
+    here.send("1_L")
+    there.send("2_L")
+    api.post(f"/batches/{here.id}/withdrawal").raise_for_status()
+    list(pushing.push(backend, remote, pushing.gather(backend, None, leave_out="Demo")))
+    programme_api.post("/batches/1/withdrawal").raise_for_status()
+    sound.send("3_L")
+    with pytest.raises(OperatorError, match="but there, which the server has withdrawn"):
+        list(pushing.push(backend, remote, pushing.gather(backend, None, leave_out="Demo")))
+    assert [job.path for job in rows(programme, jobs)] == ["2_L", "3_L"]

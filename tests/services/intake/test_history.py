@@ -181,3 +181,14 @@ def test_warnings_stay_until_mended_dismissed_or_erased(camp, backend):
     assert (camp.problems(), rows(backend, entries)) == ([sex], [])
     camp.apply("file,patient\n1_L,1\n3_L,3")
     assert rows(backend, warnings) == []
+
+
+def test_the_camp_list_ends_with_those_not_photographed(camp):
+    camp.send("1_L", "2_L")
+    camp.apply("patient,sudden loss\n1,\n3,yes\n4,\n5,")
+    page, seen = {"next": ""}, []
+    while page["next"] is not None:
+        page = camp.get(f"/patients?limit=2&cursor={page['next']}")
+        seen += [(visit["patient"], "not photographed" in visit["reason"]) for visit in page["items"]]
+    assert seen == [("2", False), ("1", False), ("5", True), ("4", True), ("3", True)]
+    assert [visit["patient"] for visit in camp.get("/patients?tier=urgent")["items"]] == ["3"]

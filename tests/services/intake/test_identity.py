@@ -5,8 +5,8 @@ from datetime import date, timedelta
 import pytest
 
 from retinaq.shared.database.register import episodes, patients
-from tests.support.camps import BLURRED, Camp, photograph
-from tests.support.jobs import finish_job, rows
+from tests.support.camps import BLURRED, SEVERE, Camp, photograph
+from tests.support.jobs import HEALTHY, finish_job, rows
 from tests.support.photograph_files import dicom, retina
 
 TWO_CAMPS = [f"{folder}/001_{side}.jpg" for folder in ("campA", "campB") for side in ("left", "right")]
@@ -14,6 +14,10 @@ TWO_CAMPS = [f"{folder}/001_{side}.jpg" for folder in ("campA", "campB") for sid
 
 def kinds(camp):
     return [problem["kind"] for problem in camp.problems()]
+
+
+def decide(camp, **decision):
+    return camp.api.post(f"/patient-records/{camp.problems()[0]['patient_record']}/decision", json=decision)
 
 
 @pytest.mark.portable
@@ -80,18 +84,59 @@ def test_an_impossible_dicom_date_gives_way_to_the_day_of_the_upload(camp, backe
     assert (problem["kind"], str(day) in problem["message"]) == ("impossible_date", True)
 
 
-def test_ids_that_differ_in_case_are_asked_about(api, camp, backend):
-    camp.send("p07_L", "007_L", "7_L")
+@pytest.mark.portable
+@pytest.mark.parametrize(
+    ("decision", "ids"),
+    [
+        ({"verdict": "same"}, ["p07"]),
+        ({"verdict": "different"}, ["p07", "P07"]),
+        ({"verdict": "different", "patient": "P70"}, ["p07", "P70"]),
+    ],
+)
+def test_ids_that_differ_in_case_are_asked_about(api, camp, backend, decision, ids):
+    camp.send("007_L", "7_L", "p07_L")
     Camp(api, site="Madurai").send("P07_R")
-    [problem] = camp.problems()
-    assert all(words in problem["message"] for words in ("p07", "P07"))
+    assert all(words in camp.problems()[0]["message"] for words in ("p07", "P07"))
     assert len(rows(backend, patients)) == 4
+    decide(camp, **decision).raise_for_status()
+    assert ([row.identifier for row in rows(backend, patients)][2:], camp.problems()) == (ids, [])
 
 
 def test_a_register_that_lost_its_leading_zeros_is_asked_about(camp):
     camp.send("007_L")
     camp.apply("patient,sudden loss\n7,yes")
     assert kinds(camp) == ["identity_conflict", "row_without_file"]
+    decide(camp, verdict="same").raise_for_status()
+    camp.apply("patient,sudden loss\n7,yes")
+    assert ({id_: visit["tier"] for id_, visit in camp.visits().items()}, kinds(camp)) == ({"007": "urgent"}, [])
+
+
+def test_a_different_person_is_not_given_a_nameless_patients_id_unasked(camp, backend):
+    camp.send("9_L")
+    camp.send("a", patient="1", name="Asha")
+    camp.send("b", patient="1", name="Ravi")
+    assert decide(camp, verdict="different", patient="9").status_code == 409
+    assert len(rows(backend, patients)) == 3
+
+
+@pytest.mark.portable
+@pytest.mark.parametrize("result", [HEALTHY, SEVERE])
+def test_the_last_patients_files_under_the_next_id_clear_nobody(camp, clinic, backend, result):
+    def send(patient, content):
+        parts = [("file", (f"{patient}_{side}.jpg", photograph(content + side))) for side in "LR"]
+        job_ids = [job["id"] for job in camp.post(parts).json()["jobs"]]
+        for job_id in job_ids:
+            finish_job(backend, job_id, result)
+        return job_ids
+
+    first, _ = send("1", "first"), send("2", "first")
+    own, copied = camp.visits()["1"], camp.visits()["2"]
+    assert ("someone else's" in own["reason"], "someone else's" in copied["reason"]) == (False, True)
+    assert {"retake_left", "retake_right"} <= set(copied["steps"])
+    assert copied["tier"] == ("urgent" if result.flagged else "ungradable")
+    for job_id in first:  # it was the first ID that was wrong
+        camp.api.patch(f"/jobs/{job_id}", json={"patient": "2"}).raise_for_status()
+    assert camp.visits()["2"]["tier"] == own["tier"]
 
 
 def test_a_refused_dicom_file_keeps_its_patient(camp):

@@ -29,6 +29,7 @@ ALLOWED = {
     r"\w+ /cases/1/slip|GET /(wordings.*|sites|openapi.json)|\w+ /(me|tokens|account|sign-out)\b.*|PAGE /": EVERYONE,
     r"\w+ /(worklist|cases|photographs|calls|referrals|dashboard|programme)\b.*": STAFF,
     r"(PATCH|DELETE) /(jobs|episodes)/.*|POST /(patient-records|corrections)/.*": STAFF,
+    r"PATCH /batches/1|POST /batches/1/withdrawal": STAFF,
     r"\w+ /(batches|jobs|plans|upload|live)\b.*": EVERYONE,
 }
 
@@ -104,6 +105,8 @@ def valid_requests(clinic):
         f"PUT /batches/1/pieces/{PIECE_SHA256}": {"params": {"offset": 0}, "content": PIECE},
         f"POST /batches/1/pieces/{PIECE_SHA256}": {"json": {"file": "c.jpg"}},
         "POST /batches/1/files": {"json": {"files": [{"file": "a.jpg", "rejected": "it cannot be opened"}]}},
+        "PATCH /batches/1": {"json": {"name": "renamed"}},
+        "PUT /jobs/1/eye": {"json": {"eye": "left"}},
         "POST /batches/1/rows": {"json": {"rows": [{"details": {"patient": "3"}}]}},
         "PUT /batches/1/warnings": {"json": {"items": []}},
         "POST /batches/1/images": {"files": {"file": ("b.jpg", photograph("b"))}},
