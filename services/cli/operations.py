@@ -143,7 +143,7 @@ def regrade(
             choosing = update(batches).where(batches.c.id == batch).values(method=method or batches.c.method)
             if not connection.execute(choosing).rowcount:
                 raise OperatorError(f"There is no batch {batch}.")
-            count = regrade_batch(connection, batch)
+        count = regrade_batch(backend.database, batch)
         backend.broker.wake()
     typer.echo(f"Queued {count} photographs. They are graded while the stack runs; `retinaq status` shows the backlog.")
 

@@ -5,15 +5,17 @@ from typing import Any
 
 from apiflask import APIBlueprint, FileSchema
 from flask import Response, request
-from sqlalchemy import Connection, Row
+from sqlalchemy import Row
 
 from retinaq.services.http import audit
 from retinaq.services.http.context import backend
 from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.intake import batch_warnings, batches, camp, doubts, jobs, schemas, uploads
+from retinaq.services.intake.batch_updates import bring_up_to_date
 from retinaq.services.intake.multipart import read_parts
 from retinaq.services.intake.reception import Reception
 from retinaq.services.intake.results_csv import results_csv
+from retinaq.shared.database.engine import Database
 from retinaq.shared.domain import Layer, mask_name
 from retinaq.shared.jobs.backlog import cancel_batch, retry_failed
 from retinaq.shared.refusal import NotFound
@@ -44,6 +46,9 @@ def open_batch(new: schemas.NewBatch) -> tuple[schemas.Batch, int]:
         batch, is_new = batches.open_batch(connection, caller(), new)
         action = "open-batch" if is_new else "resume-batch"
         audit.record(connection, action, site_id=batch.site_id, detail={"batch": batch.id})
+    if not is_new:
+        bring_up_to_date(backend().database, batch, new)
+        batch = _batch(batch.id)
     return schemas.Batch(**batch._asdict()), 201 if is_new else 200
 
 
@@ -218,11 +223,14 @@ def retry(batch_id: int) -> schemas.Changed:
     return _change_jobs(batch_id, "retry-batch", retry_failed)
 
 
-def _change_jobs(batch_id: int, action: str, change: Callable[[Connection, int], int]) -> schemas.Changed:
-    with backend().database.write() as connection:
-        batch = batches.find_batch(connection, caller(), batch_id)
-        count = change(connection, batch_id)
-        audit.record(connection, action, site_id=batch.site_id, detail={"batch": batch_id, "jobs": count})
+def _change_jobs(batch_id: int, action: str, change: Callable[[Database, int], int]) -> schemas.Changed:
+    """It is made in steps, so it is logged even when it is cut short, and then with no count."""
+    batch, count = _batch(batch_id), None
+    try:
+        count = change(backend().database, batch_id)
+    finally:
+        with backend().database.write() as connection:
+            audit.record(connection, action, site_id=batch.site_id, detail={"batch": batch_id, "jobs": count})
     backend().broker.wake()
     return schemas.Changed(jobs=count)
 

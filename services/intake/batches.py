@@ -8,17 +8,13 @@ from sqlalchemy import Connection, Row, func, insert, select, update
 
 from retinaq.services.http import audit
 from retinaq.services.http.roles import Caller, Permission
-from retinaq.services.intake.lowered import report_lowered
 from retinaq.services.intake.resuming import batch_holding
 from retinaq.services.intake.schemas import Batch, Batches, Fingerprint, NewBatch, Page, Progress
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import sites
 from retinaq.shared.domain import OUTCOMES, Method, Stage, Status
-from retinaq.shared.jobs.backlog import regrade_batch
 from retinaq.shared.refusal import Conflict, Forbidden, NotFound
-from retinaq.shared.register.corrections.mending import Mending
-from retinaq.shared.register.corrections.restating import change_pattern
 from retinaq.shared.register.enrolment import Register, add_site, find_site
 
 _BATCHES = select(
@@ -90,7 +86,8 @@ def open_batch(connection: Connection, by: Caller, new: NewBatch) -> tuple[Row[A
     site_id = allowed_site(connection, by, new.site)
     earlier = _by_key(connection, by, new) or _to_resume(connection, by, new, site_id)
     if earlier:
-        _bring_up_to_date(connection, earlier, new)
+        if new.chosen and not earlier.withdrawn:
+            connection.execute(update(batches).where(batches.c.id == earlier.id).values(chosen=new.chosen))
         return find_batch(connection, by, earlier.id), False
     values = new.model_dump(include={"name", "method", "pattern", "key", "chosen"}, exclude_none=True)
     adding = insert(batches).values(site_id=site_id or new_site(connection, new.site), keep_masks=new.masks, **values)
@@ -140,17 +137,3 @@ def _to_resume(connection: Connection, by: Caller, new: NewBatch, site_id: int |
         batches.c.site_id.in_(this_site) | batches.c.first_site_id.in_(this_site),
     )
     return find_batch(connection, by, batch_id) if batch_id else None
-
-
-def _bring_up_to_date(connection: Connection, batch: Row[Any], new: NewBatch) -> None:
-    if batch.withdrawn:
-        return
-    if new.chosen:
-        connection.execute(update(batches).where(batches.c.id == batch.id).values(chosen=new.chosen))
-    if new.pattern and new.pattern != batch.pattern:
-        mending = Mending(Register(connection, batch.site_id))
-        change_pattern(mending, batch.id, new.pattern)
-        report_lowered(connection, batch, mending.finish())
-    if new.masks and not batch.keep_masks:
-        connection.execute(update(batches).where(batches.c.id == batch.id).values(keep_masks=True))
-        regrade_batch(connection, batch.id)

@@ -1,15 +1,16 @@
 """Putting jobs into the backlog and taking them out. Call `Broker.wake` once the transaction has committed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select, update
 
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.columns import now
-from retinaq.shared.database.engine import upsert
+from retinaq.shared.database.engine import Database, upsert
 from retinaq.shared.domain import OUTCOMES, Laterality, Stage, Status
 from retinaq.shared.triage import retriage
 
@@ -75,19 +76,34 @@ def add_jobs(
     return [known[file.path, file.sha256] for file in files]
 
 
-def cancel_batch(connection: Connection, batch_id: int) -> int:
+def cancel_batch(database: Database, batch_id: int) -> int:
     """End the batch's unfinished jobs as `failed`, so that they stay in view and can be retried. Returns how many."""
-    unfinished = (jobs.c.batch_id == batch_id) & jobs.c.status.in_([Status.QUEUED, Status.RUNNING])
-    return end_jobs(connection, unfinished, Status.FAILED, CANCELLED)
+    cancel = partial(end_jobs, status=Status.FAILED, reason=CANCELLED)
+    return _in_steps(database, batch_id, [Status.QUEUED, Status.RUNNING], cancel)
 
 
-def retry_failed(connection: Connection, batch_id: int) -> int:
-    return requeue(connection, (jobs.c.batch_id == batch_id) & (jobs.c.status == Status.FAILED))
+def retry_failed(database: Database, batch_id: int) -> int:
+    return _in_steps(database, batch_id, [Status.FAILED], requeue)
 
 
-def regrade_batch(connection: Connection, batch_id: int) -> int:
+def regrade_batch(database: Database, batch_id: int) -> int:
     """Grade the batch again with the model now served. Each old result stands until its new one is in."""
-    return requeue(connection, jobs.c.batch_id == batch_id)
+    return _in_steps(database, batch_id, OUTCOMES, requeue)
+
+
+def _in_steps(
+    database: Database,
+    batch_id: int,
+    statuses: Collection[Status],
+    change: Callable[[Connection, ColumnElement[bool]], int],
+) -> int:
+    """Change the batch's jobs that have one of these statuses, and still have it when their turn comes."""
+    with database.read() as connection:
+        own = select(jobs.c.id).where(jobs.c.batch_id == batch_id, jobs.c.status.in_(statuses))
+        job_ids = connection.scalars(own.order_by(jobs.c.id)).all()
+    # Said by exclusion, or SQLite would search the index of statuses, and so the whole backlog, at every step.
+    still = jobs.c.status.not_in(set(Status) - set(statuses))
+    return sum(database.in_steps(job_ids, lambda connection, some: change(connection, jobs.c.id.in_(some) & still)))
 
 
 def requeue(connection: Connection, which: ColumnElement[bool]) -> int:
@@ -96,7 +112,7 @@ def requeue(connection: Connection, which: ColumnElement[bool]) -> int:
     withdrawn = jobs.c.batch_id.in_(select(batches.c.id).where(batches.c.withdrawn_at.is_not(None)))
     rows = connection.execute(
         update(jobs)
-        .where(which, jobs.c.status.in_(OUTCOMES), jobs.c.original_key.is_not(None))
+        .where(which, jobs.c.status.not_in([Status.QUEUED, Status.RUNNING]), jobs.c.original_key.is_not(None))
         .where(jobs.c.episode_id.is_not(None) | ~withdrawn)
         .values(status=Status.QUEUED, stage=Stage.ENHANCEMENT, reason="", finished_at=None, faults=0, lane=site_id)
         .returning(jobs.c.episode_id, jobs.c.result_id)

@@ -13,7 +13,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, func, select, update
 
-from retinaq.shared.database.batches import batches, jobs
+from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.register import entries
 from retinaq.shared.register.corrections.mending import Mending
@@ -45,15 +45,6 @@ def restate(mending: Mending, stated: Mapping[int, Details]) -> None:
             restated = identity.changed(stated=stated[job.id])
             changes.append(_Change(job, restated, details_of(job), details_of(job, restated)))
     _apply(mending, changes)
-
-
-def change_pattern(mending: Mending, batch_id: int, pattern: str) -> None:
-    connection, this_batch = mending.connection, batches.c.id == batch_id
-    old_pattern = connection.scalar(select(batches.c.pattern).where(this_batch))
-    connection.execute(update(batches).where(this_batch).values(pattern=pattern))
-    read_names_again(
-        mending, connection.scalars(select(jobs.c.id).where(jobs.c.batch_id == batch_id)).all(), old_pattern
-    )
 
 
 def read_names_again(mending: Mending, job_ids: Collection[int], old_pattern: str | None) -> None:

@@ -36,8 +36,7 @@ def test_the_clinician_outranks_the_model_and_both_are_kept(clinic, backend):
     assert (found["state"], found["tier"], found["grade"], clinic.listed()) == ("reviewed", "clear", 1, [])
     assert (found["photographs"][0]["assessment"]["grade"], found["reviews"][0]["reader"]) == (4, "Dr Asha")
 
-    with backend.database.write() as connection:
-        regrade_batch(connection, clinic.camp().id)
+    regrade_batch(clinic.backend.database, clinic.camp().id)
     finish_job(backend, found["photographs"][0]["id"], graded(3))
     assert standing(clinic, case) == ("reviewed", "clear", [])
 

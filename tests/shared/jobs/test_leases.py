@@ -125,9 +125,9 @@ def test_a_job_that_keeps_losing_its_worker_fails_and_its_patient_is_shown(backe
 def test_a_cancelled_job_refuses_its_result_and_can_be_retried(backend):
     ticket = held_job(backend)
     batch = job(backend, ticket.job_id).batch_id
-    assert write(backend, backlog.cancel_batch, batch) == 1
+    assert backlog.cancel_batch(backend.database, batch) == 1
     assert not write(backend, leases.finish, ticket, HEALTHY, None)
-    assert write(backend, backlog.retry_failed, batch) == 1
+    assert backlog.retry_failed(backend.database, batch) == 1
     assert [again.job_id for again in admit(backend)] == [ticket.job_id]
 
 
@@ -136,7 +136,7 @@ def test_regrading_keeps_the_old_result_until_the_new_one_is_in(backend):
     (job_id,) = new_jobs(backend, batch, [b"a"])
     write(backend, backlog.add_jobs, batch, [backlog.NewJob("empty", "0" * 64, 0, rejection="empty")])
     finish_job(backend, job_id)
-    assert write(backend, backlog.regrade_batch, batch) == 1
+    assert backlog.regrade_batch(backend.database, batch) == 1
     assert job(backend, job_id).result_id == rows(backend, results)[0].id
     finish_job(backend, job_id)
     assert job(backend, job_id).result_id == rows(backend, results)[1].id

@@ -9,7 +9,7 @@ from retinaq.shared.jobs.artefacts import artefact_key, sweep_artefacts
 from retinaq.shared.jobs.backlog import cancel_batch
 from retinaq.shared.runtime.store import ARTEFACTS, PICTURES
 from retinaq.workers.tasks.runner import Runner
-from tests.support.jobs import admit, job, new_batch, new_jobs, rows, write
+from tests.support.jobs import admit, job, new_batch, new_jobs, rows
 from tests.support.scripted_worker import run_stage
 
 pytestmark = pytest.mark.portable
@@ -43,7 +43,7 @@ def test_a_missing_artefact_restarts_the_job_at_no_cost(backend, ticket):
 
 def test_the_artefact_of_a_cancelled_job_is_swept(backend, ticket):
     Runner(backend, [Stage.ENHANCEMENT], run_stage).run(ticket)
-    write(backend, cancel_batch, job(backend, ticket.job_id).batch_id)
+    cancel_batch(backend.database, job(backend, ticket.job_id).batch_id)
     sweep_artefacts(backend)
     assert list(backend.store.list(ARTEFACTS)) == []
 
@@ -51,7 +51,7 @@ def test_the_artefact_of_a_cancelled_job_is_swept(backend, ticket):
 def test_a_job_cancelled_in_its_last_stage_leaves_no_pictures(backend, ticket):
     def cancelling(stage, *rest):
         if stage is Stage.GRADING:
-            write(backend, cancel_batch, job(backend, ticket.job_id).batch_id)
+            cancel_batch(backend.database, job(backend, ticket.job_id).batch_id)
         return run_stage(stage, *rest)
 
     Runner(backend, list(Stage), cancelling).run(ticket)
