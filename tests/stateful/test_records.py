@@ -370,7 +370,7 @@ class Records(RuleBasedStateMachine):
             if self.decided_in.get(job.id) != episode.id:
                 assert is_at_least(Tier.URGENT if job.flagged else Tier.REFER if job.referable else Tier.CLEAR)
             for alarm in self.alarms[job.id]:
-                if alarm.excused_in is None or self.decided_in.get(job.id) not in (None, episode.id):
+                if alarm.excused_in != episode.id:
                     assert is_at_least(TIER_FOR[alarm.calls_for])
                 if alarm.acted_on and alarm.excused_in is None:
                     assert any(PRESSURE[referral.action] >= PRESSURE[alarm.calls_for] for referral in referred)
