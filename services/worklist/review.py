@@ -127,10 +127,10 @@ def add_review(connection: Connection, caller: Caller, episode_id: int, new: New
     # Reads that a correction made void, or that are replaced, keep their round to themselves.
     begins_again = bool(new.replaces) or not facts.under_way
     read_round = episode.read_round + (begins_again and any(r.read_round == episode.read_round for r in facts.reviews))
-    taken_back = []
+    taken_back, referrals = [], facts.referrals
     if new.replaces:
         taken_back = take_back_findings(connection, facts, _own_first_read(connection, caller, facts, new.replaces))
-        facts = replace(facts.before_reads(), referrals=facts.referrals)
+        facts = facts.before_reads()
     opinion = new.opinion(new.action, new.note)
     read = take_opinion(facts, opinion, rules)
     saving = insert(reviews).values(
@@ -152,6 +152,7 @@ def add_review(connection: Connection, caller: Caller, episode_id: int, new: New
     connection.execute(update(episodes).where(episodes.c.id == episode_id).values(changes))
     acted_on = read.decides or (read.reading.action is Action.IMMEDIATE and rules.refer_urgent_on_first_read)
     save_findings(connection, facts, review, decides=read.decides, acted_on=acted_on)
+    facts = replace(facts, referrals=referrals)
     if acted_on:
         follow_review(connection, episode_id, facts, review, rules)
     elif taken_back:

@@ -130,16 +130,12 @@ def decide(facts: Facts) -> Decision:
 
 
 def _floors(facts: Facts, tier: Tier) -> Iterator[Reason]:
-    """What else keeps the tier up: first reads, of which the next reader learns no more, and an open referral."""
+    """What else keeps the tier up: first reads, of which the next reader learns no more, and a referral."""
     first_reads = most_urgent(*(short_of_clear(read.tier) for read in facts.under_way))
     if is_below(tier, first_reads):
         yield Reason(code=Code.ANOTHER_READER, tier=first_reads)
-    referral = facts.referral
-    if referral and referral.outcome is Outcome.OPEN and not facts.final:
-        sources = [review.reading.action for review in (facts.standing, *facts.under_way) if review]
-        explained = most_pressing(*sources, *(finding.action for finding in facts.carried))
-        if explained.is_milder_than(referral.action):
-            yield Reason(code=Code.OPEN_REFERRAL, tier=tier_of(referral.action, (), ()))
+    if referral := facts.unexplained_referral:
+        yield Reason(code=Code.UNMET_REFERRAL, tier=tier_of(referral.action, (), ()))
 
 
 def _answering_review(facts: Facts) -> Review | None:

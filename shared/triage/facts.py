@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from retinaq.shared.triage.evidence import Concern, History, Photograph
 from retinaq.shared.triage.findings import Finding
-from retinaq.shared.triage.reading import Action, OtherFinding, Outcome, Review, State
+from retinaq.shared.triage.reading import ATTENDED, Action, OtherFinding, Outcome, Review, State, most_pressing
 
 
 class Referral(BaseModel):
@@ -80,10 +80,22 @@ class Facts:
         known = self.standing.reading.seen.concerns if self.standing else ()
         return [concern for concern in self.history.concerns if concern not in known]
 
+    @property
+    def is_all_read(self) -> bool:
+        return self.standing is not None and not (self.unread or self.new_concerns)
+
+    @cached_property
+    def unexplained_referral(self) -> Referral | None:
+        """An unmet referral that no reading here calls for. A merge can bring one, and only a reader may end it."""
+        read = [review.reading.action for review in (self.standing, *self.under_way) if review]
+        explained, referral = most_pressing(*read, *(finding.action for finding in self.carried)), self.referral
+        unmet = referral is not None and referral.outcome not in ATTENDED and explained.is_milder_than(referral.action)
+        return referral if unmet else None
+
     @cached_property
     def final(self) -> Review | None:
         """The decision, if it covers all that there is."""
-        return None if self.unread or self.new_concerns else self.standing
+        return self.standing if self.is_all_read and not self.unexplained_referral else None
 
     @property
     def state(self) -> State:

@@ -19,7 +19,7 @@ class Code(StrEnum):
     CARRIED_REFERRAL = auto()
     OTHER_FINDING = auto()
     READ_BEFORE = auto()
-    OPEN_REFERRAL = auto()
+    UNMET_REFERRAL = auto()
     ANOTHER_READER = auto()
     # What could not be seen
     PENDING = auto()
@@ -66,9 +66,9 @@ def reasons_for(facts: Facts) -> list[Reason]:
         return list(_of_decision(facts.final))
     found = [*_of_model(facts.unread), *_of_history(facts.new_concerns), *_carried(facts), *_unfinished(facts.unread)]
     if facts.standing:
-        cause = Code.NEW_PHOTOGRAPH if facts.unread else Code.NEW_HISTORY
-        before = Reason(code=Code.READ_BEFORE, tier=short_of_clear(facts.standing.tier))
-        return [Reason(code=cause, tier=Tier.AUDIT), before, *found]
+        if facts.unread or facts.new_concerns:
+            found.append(Reason(code=Code.NEW_PHOTOGRAPH if facts.unread else Code.NEW_HISTORY, tier=Tier.AUDIT))
+        return [Reason(code=Code.READ_BEFORE, tier=short_of_clear(facts.standing.tier)), *found]
     found += [*_gaps(facts.photographs, facts.history.absent), *_for_audit(facts)]
     return found or [Reason(code=Code.NOTHING_FOUND, tier=Tier.CLEAR)]
 

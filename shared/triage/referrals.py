@@ -41,7 +41,7 @@ def follow_photographs(
     gone = most_pressing(*(finding.action for finding in departed))
     needless = [r for r in _unmet(facts) if owed.is_milder_than(r.action) and not gone.is_milder_than(r.action)]
     needless = [referral for referral in needless if referral.action.refers]
-    if needless and not facts.final:
+    if needless and not facts.is_all_read:
         for_history = action_for_history(facts.history.concerns)
         if owed.is_milder_than(for_history):
             owed, review_id, read_on = for_history, needless[-1].review_id, read_on or now().date()

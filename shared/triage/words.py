@@ -40,7 +40,7 @@ _PHRASES = {
     Code.CARRIED_REFERRAL: "a clinician referred on this photograph",
     Code.OTHER_FINDING: "{other_finding}",
     Code.READ_BEFORE: "as read before",
-    Code.OPEN_REFERRAL: "a referral is open",
+    Code.UNMET_REFERRAL: "referred, and not yet seen",
     Code.ANOTHER_READER: "awaits another reader",
     Code.PENDING: "pending",
     Code.FILE_FAILED: "file failed",

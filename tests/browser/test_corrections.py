@@ -45,6 +45,7 @@ def test_a_patient_who_is_told_leaves_the_list_of_changed_results(clinic, sign_i
     review(clinic.admin, case, left=4)
     page = sign_in("coordinator")
     page.goto("/calls?show=changed")
+    page.once("dialog", lambda dialog: dialog.accept())
     page.get_by_role("button", name="Told").click()
     expect(page.locator("tbody")).to_contain_text("Nobody is on this list")
 

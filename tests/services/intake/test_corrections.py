@@ -160,6 +160,16 @@ def test_an_episode_with_no_photograph_can_have_its_id_corrected(clinic):
     assert (rename(clinic, row["id"], "50")["episode"], tiers(clinic)) == (known, [("50", "urgent")])
 
 
+def test_a_referral_that_a_merge_brings_to_a_cleared_case_opens_it_again(clinic):
+    known = clinic.screen("50")
+    review(clinic.admin, known)
+    clinic.camp().post({"manifest": ("m.csv", "patient,name\n05,Asha")}, "manifest").raise_for_status()
+    [row] = clinic.admin.get("/worklist").json()["items"]
+    review(clinic.admin, row["id"], left=4, note="Seen at the slit lamp")
+    rename(clinic, row["id"], "50")
+    assert (clinic.listed(tier="urgent"), clinic.listed("/calls")) == (["50"], ["50"])
+
+
 def test_a_detached_photograph_is_an_unidentified_case_with_its_finding(clinic):
     case = clinic.screen("A1", name="Asha")
     review(clinic.admin, case, left=4)
