@@ -43,6 +43,8 @@ def bring_up_to_date(database: Database, batch: Row[Any], new: NewBatch) -> None
 def _read_names_again(database: Database, batch_id: int, former: str, pattern: str) -> None:
     def step(connection: Connection, groups: Sequence[list[int]]) -> None:
         batch, register = lock_batch(connection, batch_id)
+        if (batch.former_pattern, batch.pattern) != (former, pattern):  # the sender asked twice, and the other is done
+            return
         mending = Mending(register)
         read_names_again(mending, list(chain(*groups)), former or None)
         report_lowered(connection, batch, mending.finish())
