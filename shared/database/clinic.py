@@ -1,5 +1,7 @@
 """What clinicians decided, what became of the patients, and the programme's own rules and words."""
 
+import secrets
+
 from sqlalchemy import JSON, Boolean, Column, Date, Float, ForeignKey, Index, Integer, SmallInteger, String, Text
 
 from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
@@ -8,8 +10,9 @@ from retinaq.shared.domain import Tier
 # One row, with id 1, written when it is first needed.
 programme = table(
     "programme",
-    Column("rules", JSON, nullable=False),
-    Column("audit_key", String(64), nullable=False),
+    Column("rules", JSON, nullable=False, default=dict),
+    Column("audit_key", String(64), nullable=False, default=lambda: secrets.token_hex(32)),
+    Column("first_pushed_at", UtcDateTime),  # from then on this is a laptop, whose centre sends patients' messages
 )
 
 wordings = table(
