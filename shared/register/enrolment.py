@@ -74,11 +74,15 @@ class Register:
             new = {"site_id": self.site_id, "identifier": details.patient, "variant": variant, **particulars}
             return self.connection.scalar(_ADD_PATIENT, new)
         known = fitting[0] if len(fitting) == 1 else self._likeliest(fitting, particulars, batch_id)
-        # A telephone number changes, and the newest is the one to ring.
+        self.fill_gaps(known, details)
+        return int(known.id)
+
+    def fill_gaps(self, known: Row[Any], details: Details) -> None:
+        """Add to a record what it lacks. A telephone number changes, and the newest is the one to ring."""
+        particulars = details.said(*PARTICULARS, "folder")
         news = {name: value for name, value in particulars.items() if name == "phone" or not getattr(known, name)}
         if any(getattr(known, name) != value for name, value in news.items()):
             self.connection.execute(update(patients).where(patients.c.id == known.id).values(news))
-        return int(known.id)
 
     def join_episode(self, patient_id: int | None, day: date) -> int | None:
         """The patient's episode that spans this day, if any."""

@@ -18,7 +18,7 @@ from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.register import entries
 from retinaq.shared.register.corrections.mending import Mending
 from retinaq.shared.register.corrections.photographs import details_of, find_jobs
-from retinaq.shared.register.details import PARTICULARS, Details, Identity
+from retinaq.shared.register.details import PARTICULARS, Details, Identity, differences
 from retinaq.shared.register.file_names import NamePattern
 
 _IDS_A_QUERY = 1000
@@ -34,6 +34,13 @@ class _Change:
     @property
     def day(self) -> date:
         return self.after.captured_on or self.job.created_at.date()
+
+    @property
+    def only_adds(self) -> bool:
+        """Whether it says more of the same patient and day, and takes nothing back but a telephone number."""
+        before, after = (details.without("eye", "phone").said() for details in (self.before, self.after))
+        same_visit = all(before.get(name) == after.get(name) for name in ("patient", "captured_on"))
+        return same_visit and all(after.get(name) == value for name, value in before.items())
 
 
 def restate(mending: Mending, stated: Mapping[int, Details]) -> None:
@@ -58,18 +65,32 @@ def read_names_again(mending: Mending, job_ids: Collection[int], old_pattern: st
 
 
 def _apply(mending: Mending, changes: Sequence[_Change]) -> None:
-    by_episode: dict[int | None, list[_Change]] = defaultdict(list)
+    of_the_patient = []
     for change in changes:
         if change.before.without("eye") == change.after.without("eye"):
             mending.place(change.job, change.identity, change.job.episode_id)
         else:
+            of_the_patient.append(change)
+    _forget_particulars(mending.connection, of_the_patient)
+    by_episode: dict[int | None, list[_Change]] = defaultdict(list)
+    for change in of_the_patient:
+        if not _stays(mending, change):
             by_episode[change.job.episode_id].append(change)
-    _forget_particulars(mending.connection, [change for own in by_episode.values() for change in own])
     went_to = {episode_id: _move(mending, episode_id, own) for episode_id, own in by_episode.items()}
     # Only now is it known which episodes were left empty, and which had their photographs exchanged for others.
     for episode_id, target in went_to.items():
         if episode_id and target and _can_be_folded(mending, episode_id, target):
             mending.merge(episode_id, target)
+
+
+def _stays(mending: Mending, change: _Change) -> bool:
+    """Take a change that gives no reason to move the photograph. Matching it afresh could pick another with its ID."""
+    record = mending.connection.execute(select(patients).where(patients.c.id == change.job.patient_id)).first()
+    if record is None or not change.only_adds or differences(record, change.after):
+        return False
+    mending.register.fill_gaps(record, change.after)
+    mending.place(change.job, change.identity, change.job.episode_id)
+    return True
 
 
 def _move(mending: Mending, episode_id: int | None, own: Sequence[_Change]) -> int | None:

@@ -258,6 +258,17 @@ def test_a_side_that_a_person_confirms_is_no_longer_in_conflict(clinic):
     assert clinic.case(case)["tier"] == "clear"
 
 
+def test_a_manifest_that_adds_a_telephone_number_moves_no_photograph_to_another_with_that_id(clinic):
+    clinic.photograph("named.jpg", 0, patient="A1", name="Asha")
+    sick = clinic.photograph("sick.jpg", 4, patient="A1")
+    clinic.photograph("newcomer.jpg", 0, patient="A1", name="Usha")
+    clinic.camp().post(
+        {"manifest": ("m.csv", "file,patient,phone\nsick.jpg,A1,9876543210")}, "manifest"
+    ).raise_for_status()
+    assert clinic.camp().jobs()["sick.jpg"]["episode"] == sick["episode"]
+    assert clinic.case(sick["episode"])["phone"] == "9876543210"
+
+
 def test_the_same_person_keeps_their_newer_telephone_number(clinic):
     case = clinic.screen("A1", name="Asha", phone="111")
     clinic.photograph("later.jpg", 0, patient="A1", name="Aasha", phone="222")
