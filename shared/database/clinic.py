@@ -2,7 +2,7 @@
 
 import secrets
 
-from sqlalchemy import JSON, Boolean, Column, Date, Float, ForeignKey, Index, Integer, SmallInteger, String, Text
+from sqlalchemy import JSON, Boolean, Column, Date, Float, ForeignKey, Index, Integer, SmallInteger, String, Text, false
 
 from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
 from retinaq.shared.domain import Tier
@@ -33,6 +33,10 @@ reviews = table(
     Column("other_findings", JSON, nullable=False, default=list),
     Column("note", Text, nullable=False, default=""),
     Column("earlier_notes", JSON, nullable=False, default=list, server_default="[]"),  # carried over to the letter
+    # For a reading that was made on another installation. Its `user_id` is whoever brought it, and its round is 0.
+    Column("key", String(64), index=True),
+    Column("reader_name", Text),
+    Column("unconfirmed", Boolean, nullable=False, default=False, server_default=false()),  # it may lower no alarm
     # Copies from the reading, and the model's view at that moment, for queries.
     Column("referable", Boolean, nullable=False),
     Column("left_grade", SmallInteger),
@@ -71,6 +75,7 @@ calls = table(
     Column("user_id", ForeignKey("users.id"), nullable=False),
     Column("created_at", UtcDateTime, nullable=False, default=now),
     Column("note", Text, nullable=False),
+    Column("caller_name", Text),  # for a call that was noted on a laptop
 )
 
 # What the patient has been told: by a slip, a letter or a call about a changed result.

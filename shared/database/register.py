@@ -13,6 +13,7 @@ from sqlalchemy import (
     String,
     Text,
     UniqueConstraint,
+    false,
 )
 
 from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
@@ -75,6 +76,9 @@ episodes = table(
     # Where the reading stands.
     Column("read_round", Integer, nullable=False, default=1),
     Column("decision_id", Integer),  # the last review that decided it
+    Column("rival_ids", JSON, nullable=False, default=list, server_default="[]"),  # made elsewhere, and not overruled
+    Column("disputed", Boolean, nullable=False, default=False, server_default=false()),
+    Column("agreed", JSON, nullable=False, default=dict, server_default="{}"),  # on a laptop: as the last push left it
     Column("claimed_by", Integer),
     Column("claimed_until", UtcDateTime),
 )
