@@ -147,7 +147,9 @@ def _finish(screening: "Screening", matches: "Matches", skipped: int) -> bool:
     screening.write_results()
     mask_faults = screening.write_masks(order.masks) if order.masks else []
     episodes = {job.episode for job in screening.jobs}
-    visits = [visit for visit in screening.server.visits(screening.batch) if visit.episode in episodes]
+    visits = [
+        visit for visit in screening.server.visits(screening.batch) if visit.episode in episodes or not visit.file
+    ]
     found = [*matches.problems, *screening.server.problems(screening.batch)]
     problems = list({problem.message: problem for problem in found}.values())
     print_summary(console, screening.jobs, visits, problems, order.problems_file)

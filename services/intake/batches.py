@@ -86,7 +86,7 @@ def open_batch(connection: Connection, by: Caller, new: NewBatch) -> tuple[Row[A
     site_id = allowed_site(connection, by, new.site)
     earlier = _by_key(connection, by, new) or _to_resume(connection, by, new, site_id)
     if earlier:
-        if new.chosen and not earlier.withdrawn:
+        if (new.chosen or 0) > (earlier.chosen or 0):  # sending a few of its files again does not finish it
             connection.execute(update(batches).where(batches.c.id == earlier.id).values(chosen=new.chosen))
         return find_batch(connection, by, earlier.id), False
     values = new.model_dump(include={"name", "method", "pattern", "key", "chosen"}, exclude_none=True)

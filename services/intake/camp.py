@@ -66,6 +66,9 @@ def badges(visit: Visit) -> list[tuple[str, Tier | None]]:
     steps = [(STEP_NAMES[step], tier) for step, tier in _STEP_COLOURS.items() if step in visit.steps]
     if Code.NOT_PHOTOGRAPHED in {reason.code for reason in visit.reasons}:
         steps = [step for step in steps if step[1] is not Tier.UNGRADABLE] + [("Not photographed", Tier.UNGRADABLE)]
+    if visit.identity_in_doubt or not visit.patient:
+        steps = [step for step in steps if step[1] is not Tier.UNGRADABLE or visit.patient]
+        return [*steps, ("Check who it is", Tier.UNGRADABLE)]
     return steps or [("Done", Tier.CLEAR) if visit.advice is Advice.DONE else (visit.advice.capitalize(), visit.tier)]
 
 
@@ -78,7 +81,9 @@ def _photographed(batch_id: int) -> Select[Any]:
     later = jobs.alias()
     superseded = exists().where(later.c.episode_id == jobs.c.episode_id, later.c.id > jobs.c.id)
     return (
-        select(jobs.c.path, *episodes.c["id", "tier", "reason", "decision"], *patients.c["identifier", "name"])
+        select(
+            jobs.c.path, *episodes.c["id", "tier", "reason", "decision"], *patients.c["identifier", "name", "variant"]
+        )
         .select_from(_PHOTOGRAPHED)
         # The sum keeps the planner on the episode's few jobs, and off the batch's many.
         .where(jobs.c.batch_id == batch_id, ~superseded.where(later.c.batch_id + 0 == batch_id))
@@ -92,6 +97,7 @@ def _visit(row: Row[Any]) -> Visit:
         patient=row.identifier,
         name=row.name,
         file=row.path,
+        identity_in_doubt=bool(row.variant),
         tier=row.tier,
         advice=_advice(decision),
         steps=list(decision.steps),

@@ -14,7 +14,7 @@ from retinaq.shared.database.results import results
 from retinaq.shared.domain import Status, Tier
 from retinaq.shared.register.details import differences
 from retinaq.shared.register.look_alikes import look_alikes
-from retinaq.shared.triage.episode import PHOTOGRAPHS, photograph_of
+from retinaq.shared.triage.episode import PHOTOGRAPHS, decision_of, photograph_of
 
 _PHOTOGRAPHED = jobs.join(episodes, episodes.c.id == jobs.c.episode_id).outerjoin(patients)
 _NAMES_SHOWN = 4
@@ -36,7 +36,7 @@ def episodes_of(batch_id: int) -> CompoundSelect[Any]:
 def unphotographed(batch_id: int) -> Select[Any]:
     """The batch's episodes that have a row and no photograph, with their patients."""
     has_row = episodes.c.id.in_(select(entries.c.episode_id).where(entries.c.batch_id == batch_id))
-    chosen = select(episodes, *patients.c["identifier", "name"]).select_from(episodes.outerjoin(patients))
+    chosen = select(episodes, *patients.c["identifier", "name", "variant"]).select_from(episodes.outerjoin(patients))
     return chosen.where(has_row, ~exists().where(jobs.c.episode_id == episodes.c.id))
 
 
@@ -104,7 +104,8 @@ def _described(patient: Row[Any]) -> str:
 def _unphotographed(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
     for episode in connection.execute(unphotographed(batch.id).order_by(*episodes.c["rank", "id"])):
         who = f"Patient {episode.identifier}" if episode.identifier else "Someone with no ID"
-        alarm = f" They must be referred: {episode.reason}." if episode.tier in (Tier.URGENT, Tier.REFER) else ""
+        why = " and ".join(decision_of(episode).concerns) or episode.reason
+        alarm = f" They must be referred: {why}." if episode.tier in (Tier.URGENT, Tier.REFER) else ""
         message = f"{who} is in the manifest, and is not photographed.{alarm}"
         yield Problem(kind=Kind.ROW_WITHOUT_FILE, message=message, patient=episode.identifier, episode=episode.id)
 
@@ -126,7 +127,7 @@ def _same_photographs(connection: Connection, batch: Row[Any]) -> Iterator[Probl
             names = ", ".join(f"{row.identifier} ({row.path})" for row in rows[:_NAMES_SHOWN])
             more = ", ..." if len(rows) > _NAMES_SHOWN else "."
             message = f"The same photograph is under {len(rows)} patients: {names}{more}"
-            yield Problem(kind=Kind.SAME_PHOTOGRAPH, message=message, job=rows[-1].job)
+            yield Problem(kind=Kind.SAME_PHOTOGRAPH, message=message, job=rows[-1].job, file=rows[-1].path)
 
 
 def _side_conflicts(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:

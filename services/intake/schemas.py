@@ -199,6 +199,7 @@ class Visit(BaseModel):
     patient: str | None
     name: str | None
     file: str = Field(description="The latest photograph in this batch. Empty for a patient who has none.")
+    identity_in_doubt: bool = Field(False, description="The ID is known with other particulars.")
     tier: Tier
     advice: Advice = Field(description="The first thing to do.")
     steps: list[Step] = Field([], description="Every next step.")

@@ -1,7 +1,7 @@
 """Taking what a sender says of photographs and patients. What a statement leaves unsaid stays as it was."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -25,9 +25,10 @@ from retinaq.shared.register.file_names import NamePattern
 
 _JOBS = (
     select(*jobs.c["id", "path", "identity", "episode_id"], episodes.c.patient_id)
-    .select_from(jobs.outerjoin(episodes).outerjoin(patients))
+    .select_from(jobs.outerjoin(episodes))
     .order_by(jobs.c.id)
 )
+_IN_BATCH = jobs.c.batch_id + 0  # the sum keeps the planner on a patient's few jobs, and off the batch's many
 _ENTRIES = tables.entries.c
 
 
@@ -126,8 +127,7 @@ class Statements:
         rows_by_id, photographs_by_id = defaultdict(list), defaultdict(list)
         for row in rows:
             rows_by_id[row.details.patient].append(row)
-        under_these_ids = patients.c.identifier.in_(rows_by_id.keys() - {None})
-        for photograph in self._photographs(under_these_ids | jobs.c.identity.contains('"former_ids"')):
+        for photograph in self._photographs(jobs.c.id.in_(self._jobs_that_may_be(rows_by_id.keys() - {None}))):
             if photograph.is_as_given:
                 for identifier in {photograph.given.patient, photograph.owner} - {None}:
                     photographs_by_id[identifier].append(photograph)
@@ -168,8 +168,9 @@ class Statements:
             entries.amend(self._connection, entry, details)
         else:
             entries.add(self._connection, episode_id, self._batch_id, job_id, details)
+        of_this_batch = _ENTRIES.batch_id + 0 == self._batch_id
         elsewhere = ~exists().where(jobs.c.id == _ENTRIES.job_id, jobs.c.episode_id == episode_id)
-        for stray in self._entries(_ENTRIES.episode_id == episode_id, elsewhere):
+        for stray in entries.find(self._connection, _ENTRIES.episode_id == episode_id, of_this_batch, elsewhere):
             entries.amend(self._connection, stray, Details(**said.said(*HISTORY, *stray.details.said("notes"))))
         self._mending.touch([episode_id])
 
@@ -227,8 +228,17 @@ class Statements:
     def _warn(self, problem: Problem) -> None:
         batch_warnings.add(self._connection, self._batch_id, [problem])
 
+    def _jobs_that_may_be(self, identifiers: Collection[str | None]) -> list[int]:
+        """The batch's jobs under these IDs, and those whose patient has had another."""
+        here = (patients.c.site_id == self._register.site_id) & patients.c.identifier.in_(identifiers)
+        theirs = (
+            select(jobs.c.id).select_from(patients.join(episodes).join(jobs)).where(here, self._batch_id == _IN_BATCH)
+        )
+        renamed = select(jobs.c.id).where(jobs.c.batch_id == self._batch_id, jobs.c.identity.contains('"former_ids"'))
+        return [*self._connection.scalars(theirs), *self._connection.scalars(renamed)]
+
     def _photographs(self, which: ColumnElement[bool]) -> list[_Photograph]:
-        rows = self._connection.execute(_JOBS.where(jobs.c.batch_id == self._batch_id, which))
+        rows = self._connection.execute(_JOBS.where(which))
         return [
             _Photograph(r.id, r.path, r.episode_id, r.patient_id, Identity.load(r.identity), self._pattern.read(r.path))
             for r in rows

@@ -88,7 +88,7 @@ def _workbook(data: bytes, headers: Sequence[FindColumns], what: str) -> Table:
     table = Table([])
     try:
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that openpyxl leaves out
-            for title, rows in workbooks.pages(data).items():
+            for title, rows in workbooks.pages(data, 2 * MAX_ROWS).items():
                 tries = (_sheet(_page_lines(title, rows), header, what) for header in headers)
                 if sheet := next(filter(None, tries), None):
                     table.sheets.append(sheet)
@@ -101,8 +101,10 @@ def _workbook(data: bytes, headers: Sequence[FindColumns], what: str) -> Table:
             f"The {what} unpacks to more than the limit of {workbooks.MAX_UNPACKED_BYTES >> 20} MB."
         ) from None
     except Exception as error:
-        advice = "Save it again as .xlsx or CSV, without one"
-        raise Refusal(f"The {what} is a damaged workbook, or has a password. {advice}.") from error
+        advice = "Save it again as .xlsx or CSV"
+        raise Refusal(
+            f"The {what} is a workbook that is damaged, has a password, or has cells far from the rest. {advice}."
+        ) from error
     for sheet in table.sheets:
         for line in sheet.lines:
             del line.cells[len(sheet.headings) :]  # a note in the margin; in CSV such a cell means a shifted row
@@ -110,9 +112,8 @@ def _workbook(data: bytes, headers: Sequence[FindColumns], what: str) -> Table:
 
 
 def _page_lines(title: str, rows: workbooks.Rows) -> Iterator[Line]:
-    for number, row in enumerate(rows(), 1):
-        if any(row):
-            yield Line(f"{title}, row {number}", [_trimmed(cell) for cell in row])
+    for number, row in rows():
+        yield Line(f"{title}, row {number}", [_trimmed(cell) for cell in row])
 
 
 def _trimmed(cell: str) -> str:

@@ -1,7 +1,10 @@
 """The cells of a workbook's visible pages, as their author sees them."""
 
 import io
+import json
 import re
+import subprocess
+import sys
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date
@@ -13,8 +16,10 @@ MAX_COLUMNS = 256
 MAX_UNPACKED_BYTES = 200 * 2**20
 _SHEET_ROWS = 2**20  # all that a spreadsheet has
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_PATIENCE_SECONDS = 120
 
-Rows = Callable[[], Iterable[list[str]]]
+Rows = Callable[[], Iterable[tuple[int, list[str]]]]
+"""Gives the rows that hold something, each with its number."""
 
 
 class TooLarge(Exception):
@@ -25,26 +30,17 @@ def is_workbook(data: bytes) -> bool:
     return data.startswith((_ZIP, _OLE))
 
 
-def pages(data: bytes) -> dict[str, Rows]:
-    """Each page by its title, with every row from the first. A damaged workbook can raise nearly anything."""
+def pages(data: bytes, most_rows: int) -> dict[str, Rows]:
+    """Each page by its title. Rows past `most_rows` may be left out. A damaged workbook can raise nearly anything."""
     if data.startswith(_ZIP):
         archive = zipfile.ZipFile(io.BytesIO(data))
         if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise TooLarge
         if "xl/workbook.xml" in archive.namelist():
             return _xlsx_pages(data)
-    from python_calamine import CalamineWorkbook, SheetVisibleEnum
-
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    visible = [page.name for page in book.sheets_metadata if page.visible == SheetVisibleEnum.Visible]
-    return {title: partial(_calamine_rows, book, title) for title in visible}
-
-
-def _calamine_rows(book: Any, title: str) -> Iterator[list[str]]:
-    page = book.get_sheet_by_name(title)
-    if page.start:
-        for row in islice(page.iter_rows(), _SHEET_ROWS):
-            yield [_shown(value) for value in row[:MAX_COLUMNS]]
+    command = [sys.executable, "-P", "-m", "retinaq.shared.tables.calamine_pages", str(most_rows)]
+    answer = subprocess.run(command, input=data, capture_output=True, check=True, timeout=_PATIENCE_SECONDS)
+    return {title: rows.copy for title, rows in json.loads(answer.stdout).items()}
 
 
 def _xlsx_pages(data: bytes) -> dict[str, Rows]:
@@ -54,13 +50,14 @@ def _xlsx_pages(data: bytes) -> dict[str, Rows]:
     return {page.title: partial(_xlsx_rows, page) for page in book.worksheets if page.sheet_state == "visible"}
 
 
-def _xlsx_rows(page: Any) -> Iterator[list[str]]:
+def _xlsx_rows(page: Any) -> Iterator[tuple[int, list[str]]]:
     page.reset_dimensions()  # many programs write them wrongly
-    for row in islice(page.iter_rows(), _SHEET_ROWS):
-        yield [_shown(cell.value, cell.number_format) for cell in row[:MAX_COLUMNS]]
+    for number, row in enumerate(islice(page.iter_rows(), _SHEET_ROWS), 1):
+        if any(cells := [shown(cell.value, cell.number_format) for cell in row[:MAX_COLUMNS]]):
+            yield number, cells
 
 
-def _shown(value: Any, number_format: str | None = None) -> str:
+def shown(value: Any, number_format: str | None = None) -> str:
     if isinstance(value, date):
         return value.isoformat()[:10]
     if type(value) in (int, float) and value == int(value):

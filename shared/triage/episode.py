@@ -14,7 +14,7 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import upsert
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import results
-from retinaq.shared.domain import DmeRisk, Grade, Laterality, Tier
+from retinaq.shared.domain import DmeRisk, Grade, Laterality, Status, Tier
 from retinaq.shared.register.details import Identity
 from retinaq.shared.triage.decision import Decision, decide, needs_reader
 from retinaq.shared.triage.evidence import History, Photograph
@@ -29,6 +29,7 @@ _OF_RESULT = ("eye_confident", "macula_visible", "severity", "flagged", "referab
 _earlier, _its_episode, _its_patient = jobs.alias(), episodes.alias(), patients.alias()
 _own_episode, _own_patient = episodes.alias(), patients.alias()
 _IS_COPY = exists().where(
+    jobs.c.status != Status.REJECTED,  # such as a logo that the camera exports with every patient
     _earlier.c.sha256 == jobs.c.sha256,
     _earlier.c.id < jobs.c.id,
     _its_episode.c.id == _earlier.c.episode_id + 0,  # the sums keep the planner on the few files with these bytes
@@ -123,7 +124,14 @@ def with_copies_of(connection: Connection, episode_ids: Iterable[int]) -> set[in
     copies = select(jobs.c.episode_id).join(
         _earlier, (_earlier.c.sha256 == jobs.c.sha256) & (_earlier.c.id < jobs.c.id)
     )
-    return set(filter(None, connection.scalars(copies.where(_earlier.c.episode_id.in_(episode_ids)))))
+    return set(
+        filter(
+            None,
+            connection.scalars(
+                copies.where(_earlier.c.episode_id.in_(episode_ids), _earlier.c.status != Status.REJECTED)
+            ),
+        )
+    )
 
 
 def retriage_undecided(connection: Connection) -> None:

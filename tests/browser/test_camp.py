@@ -102,12 +102,17 @@ def test_every_kind_of_row_fits_a_small_screen(sign_in, camp, backend, assert_ac
     [copy] = camp.post([("file", ("2_R", photograph("1_R")))]).json()["jobs"]
     finish_job(backend, copy["id"])
     camp.apply("patient,sudden loss\n3,yes")
+    camp.send("x", patient="1", name="Ravi")
     page = sign_in("coordinator", viewport=viewport)
     page.goto("/live")
-    expect(patient_row(page, "1").locator(".advice")).to_have_text(["Refer now", "Retake the right eye"])
+    expect(page.get_by_role("row", name="Ravi").locator(".advice").last).to_have_text("Check who it is")
+    expect(page.get_by_role("row", name="Lakshmi").locator(".advice")).to_have_text(
+        ["Refer now", "Retake the right eye"]
+    )
     expect(patient_row(page, "2")).to_contain_text("someone else's")
     expect(patient_row(page, "3").locator(".advice")).to_have_text(["Refer now", "Not photographed"])
     assert patient_row(page, "2").locator(".why").bounding_box()["width"] > 250
+    assert patient_row(page, "2").locator("th").bounding_box()["width"] > 120
     page.get_by_text("Start a new batch").click()
     assert_accessible(page)
 

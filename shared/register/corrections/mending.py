@@ -57,6 +57,7 @@ class Mending:
         self._patients: set[int] = set()
         self._mistaken: set[int] = set()
         self._vacated: set[int] = set()
+        self._received: set[int] = set()  # the episodes whose photographs have a new owner
         self._departed: dict[int, list[Finding]] = defaultdict(list)  # for each episode whose findings changed
 
     def touch(self, episode_ids: Iterable[int | None]) -> None:
@@ -85,6 +86,8 @@ class Mending:
         self.touch([job.episode_id, episode_id])
         if episode_id == job.episode_id:
             return
+        if episode_id:
+            self._received.add(episode_id)
         if job.episode_id:
             self._vacated.add(job.episode_id)
         if job.patient_id:
@@ -106,6 +109,7 @@ class Mending:
             entries.move(self.connection, episode_id, target)
             self.merge(episode_id, target)
         self.touch([target or episode_id])
+        self._received.add(target or episode_id)
         return target or episode_id
 
     def merge(self, source_id: int, target_id: int) -> None:
@@ -135,7 +139,7 @@ class Mending:
         """Let referrals follow the findings, drop what is left empty, and triage all that it bears on."""
         if not (self._episodes or self._patients):
             return []
-        self.touch(with_copies_of(self.connection, self._episodes))
+        self.touch(with_copies_of(self.connection, self._received))
         owners = self.connection.scalars(select(episodes.c.patient_id).where(episodes.c.id.in_(self._episodes)))
         bearing = {*self._patients, *filter(None, owners)}
         related = episodes.c.id.in_(lock_patients(self.connection, bearing, self._episodes))

@@ -3,6 +3,7 @@ import subprocess
 import time
 from contextlib import closing
 
+import openpyxl
 import pytest
 from rich.console import Console
 from werkzeug import Response
@@ -21,7 +22,7 @@ from retinaq.shared.errors import OperatorError
 from retinaq.shared.runtime.store import ORIGINALS
 from tests.support.camps import SEVERE, Camp, api_client, photograph, served, write_files
 from tests.support.jobs import finish_job, rows
-from tests.support.stack import RETINAQ, wait_for
+from tests.support.stack import RETINAQ, retinaq, wait_for
 
 
 def send_folder(url, token, folder):
@@ -179,3 +180,18 @@ def test_push_leaves_out_what_is_withdrawn_at_either_end(api, backend, city):
     with pytest.raises(OperatorError, match="but there, which the server has withdrawn"):
         list(pushing.push(backend, remote, pushing.gather(backend, None, leave_out="Demo")))
     assert [job.path for job in rows(programme, jobs)] == ["2_L", "3_L"]
+
+
+def test_screen_uses_the_register_that_lies_in_the_folder(app, backend, admin_token, tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Patient ID", "Sudden loss"], ["007", "yes"], ["008", "yes"]):
+        book.active.append(row)
+    book.save(write_files(tmp_path / "camp", {"007_L.jpg": b""}) / "list.xlsx")
+    with served(app) as url:
+        done = retinaq(
+            "screen", tmp_path / "camp", "--out", tmp_path / "r.csv", "--server", url, "--token", admin_token
+        )
+    assert "The manifest is list.xlsx" in done.stdout
+    assert "008 (urgent): sudden loss of vision" in done.stdout
+    assert "Patient 008 is in the manifest, and is not photographed" in done.stdout
+    assert ([row.tier for row in rows(backend, episodes)], len(rows(backend, jobs))) == (["urgent"] * 2, 1)

@@ -4,6 +4,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from retinaq.shared.assessment import Assessment
 from retinaq.shared.database.register import episodes, patients
 from tests.support.camps import BLURRED, SEVERE, Camp, photograph
 from tests.support.jobs import HEALTHY, finish_job, rows
@@ -143,3 +144,10 @@ def test_a_refused_dicom_file_keeps_its_patient(camp):
     camp.post([("file", ("IM1", dicom(retina(32, 32), PatientID="7", ImageLaterality="L", NumberOfFrames=2)))])
     assert (camp.jobs()["IM1"]["status"], camp.who()["IM1"]) == ("rejected", ("7", "left"))
     assert camp.visits()["7"]["tier"] == "ungradable"
+
+
+def test_a_rejected_file_that_every_patient_has_is_nobodys_copy(camp, backend):
+    for patient in "12":
+        [job] = camp.post([("file", (f"{patient}_L.png", photograph("logo")))]).json()["jobs"]
+        finish_job(backend, job["id"], Assessment(status="rejected", reason="not a fundus"))
+    assert camp.visits()["2"]["reason"] == camp.visits()["1"]["reason"]

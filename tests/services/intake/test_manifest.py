@@ -1,4 +1,5 @@
 import io
+import zipfile
 from datetime import date, datetime
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from retinaq.services.intake.manifest import DateOrder, match, read_manifest
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.register.details import Details
+from tests.support.camps import zipped
 
 CLEAN = "file,patient,eye,name\na.jpg,007,left,José Núñez\nb.jpg,007,right,José Núñez\n"
 EXPECTED = {
@@ -128,7 +130,7 @@ def test_dates_follow_the_option_or_the_rest_of_their_column():
         ("file,patient,patient id\na.jpg,Asha,1", "could each be `patient`"),
         ("a.jpg,1,left", "no header row"),
         ("", "no header row"),
-        (b"\xd0\xcf\x11\xe0 cut short", "damaged workbook, or has a password"),
+        (b"\xd0\xcf\x11\xe0 cut short", "damaged, has a password"),
         (b"PK\x03\x04 cut short", "workbook"),
     ],
 )
@@ -219,6 +221,18 @@ def test_other_workbooks_are_read(kind):
     assert matches.details == {"a.jpg": Details(**person, eye="left"), "b.jpg": Details(**person, eye="right")}
     [gone] = matches.problems
     assert "Camp, row 6 (patient 007)" in gone.message
+
+
+def test_a_small_workbook_that_would_fill_the_memory_is_refused():
+    far_down = (
+        b'<table:table-row table:number-rows-repeated="1000000"><table:table-cell/></table:table-row>'
+        b'<table:table-row><table:table-cell table:number-columns-repeated="60"/>'
+        b'<table:table-cell office:value-type="float" office:value="1"/></table:table-row></table:table>'
+    )
+    with zipfile.ZipFile(Path(__file__).with_name("register.ods")) as book:
+        parts = {name: book.read(name).replace(b"</table:table>", far_down, 1) for name in book.namelist()}
+    with pytest.raises(Refusal, match="far from the rest"):
+        matched(zipped(parts))
 
 
 @pytest.mark.parametrize("headings", ["Left eye file,Right eye file", "Image (OS),Image (OD)", "LE photo,RE photo"])
