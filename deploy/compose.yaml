@@ -46,6 +46,7 @@ services:
   dispatcher:
     <<: *retinaq
     command: [dispatcher]
+    networks: [inside, outside] # its courier calls the destinations that an administrator adds
 
   worker:
     <<: *retinaq

@@ -22,4 +22,4 @@ spec:
             periodSeconds: 30
             timeoutSeconds: 5
           resources:
-            requests: { cpu: 100m, memory: 192Mi }
+            requests: { cpu: 100m, memory: 320Mi } # with the courier that it starts for messages

@@ -17,7 +17,7 @@ from retinaq.shared.domain import OUTCOMES, Method, Stage, Status
 from retinaq.shared.refusal import Conflict, Forbidden, NotFound
 from retinaq.shared.register.enrolment import Register, add_site, find_site
 
-_BATCHES = select(
+BATCHES = select(
     batches,
     batches.c.keep_masks.label("masks"),
     batches.c.withdrawn_at.is_not(None).label("withdrawn"),
@@ -27,7 +27,7 @@ _RATE_SAMPLE = 50
 
 
 def find_batch(connection: Connection, by: Caller, batch_id: int) -> Row[Any]:
-    batch = connection.execute(_BATCHES.where(batches.c.id == batch_id)).first()
+    batch = connection.execute(BATCHES.where(batches.c.id == batch_id)).first()
     if batch is None or not by.may_see(batch.site_id):
         raise NotFound("There is no such batch.")
     return batch
@@ -35,7 +35,7 @@ def find_batch(connection: Connection, by: Caller, batch_id: int) -> Row[Any]:
 
 def lock_batch(connection: Connection, batch_id: int) -> tuple[Row[Any], Register]:
     """The batch as it is now, and its site's register. It may have been moved or withdrawn since the request began."""
-    this = _BATCHES.where(batches.c.id == batch_id)
+    this = BATCHES.where(batches.c.id == batch_id)
     register = Register(connection, connection.execute(this).one().site_id)
     batch = connection.execute(this).one()
     if batch.withdrawn:
@@ -71,7 +71,7 @@ def look_up(connection: Connection, by: Caller, files: Sequence[Fingerprint]) ->
 
 
 def list_batches(connection: Connection, by: Caller, page: Page) -> Batches:
-    query = _BATCHES.where(by.site_filter(batches.c.site_id)).order_by(batches.c.id.desc())
+    query = BATCHES.where(by.site_filter(batches.c.site_id)).order_by(batches.c.id.desc())
     if page.cursor:
         query = query.where(batches.c.id < page.cursor)
     rows = connection.execute(query.limit(page.limit + 1)).all()

@@ -1,23 +1,30 @@
 """Feeds the queues from the backlog in the database, and brings back work whose lease ran out.
 
-It keeps nothing that matters, and two can run at once.
+It keeps nothing that matters, and two can run at once. It also keeps a courier running, once messages have a
+destination.
 """
 
 import logging
+import os
 import time
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 
+from retinaq.services.stack import processes
+from retinaq.services.stack.supervisor import Supervisor
 from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Stage
 from retinaq.shared.errors import Outage
 from retinaq.shared.jobs import leases
 from retinaq.shared.jobs.artefacts import sweep_artefacts, sweep_pieces
 from retinaq.shared.jobs.ticket import Ticket
+from retinaq.shared.outbox import has_destinations
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.broker import DISPATCHER
-from retinaq.shared.runtime.pulse import pulse
+from retinaq.shared.runtime.pulse import PULSE_VARIABLE, pulse
 from retinaq.shared.runtime.readiness import note_outage
 from retinaq.shared.runtime.settings import Settings
 
@@ -38,10 +45,12 @@ class Dispatcher:
         self._next_sweep = time.monotonic() + _SWEEP_SECONDS
 
     def run(self) -> None:
+        courier = _CourierKeeper(self._backend)
         while True:
             pulse()
             try:
                 self.step()
+                courier.tend()
                 self._backend.broker.sleep(0.5 if self._window else 0.1)
             except Outage as outage:
                 log.warning(str(outage))
@@ -78,6 +87,32 @@ class Dispatcher:
     def _send(self, tickets: Iterable[Ticket]) -> None:
         for ticket in tickets:
             self._backend.broker.send(ticket)
+
+
+class _CourierKeeper:
+    """An installation that sends nothing is spared the courier's memory and its start."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._supervisor: Supervisor | None = None
+        self._next_look = 0.0
+
+    def tend(self) -> None:
+        if time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + 0.5
+        with suppress(OSError):  # a full disk must not stop the dispatcher
+            if self._supervisor:
+                self._supervisor.tend()
+                return
+            with self._backend.database.read() as connection:
+                if not has_destinations(connection):
+                    return
+            # Its pulse file lies beside our own, where our supervisor clears up however we end.
+            own_pulse = os.environ.get(PULSE_VARIABLE)
+            supervisor = Supervisor(scratch=Path(own_pulse).parent if own_pulse else None)
+            supervisor.start(processes.courier(self._backend.settings))
+            self._supervisor = supervisor
 
 
 def main() -> None:

@@ -41,6 +41,11 @@ def dispatcher(settings: Settings) -> Program:
     return Program("dispatcher", command, settings.environment(), pulses=True)
 
 
+def courier(settings: Settings) -> Program:
+    command = _launch("courier", "retinaq.services.messages.courier")
+    return Program("courier", command, settings.environment() | _ONE_THREAD | {"C_FORCE_ROOT": "1"}, pulses=True)
+
+
 def web(
     settings: Settings, listener: socket.socket, tls: Sequence[Path] = (), spool: Path | None = None, grace: float = 0
 ) -> Program:

@@ -20,6 +20,8 @@ from retinaq.services.intake import api as intake_api
 from retinaq.services.intake import batch_changes_api, corrections_api, pieces_api, sides_api
 from retinaq.services.intake import pages as intake_pages
 from retinaq.services.intake.openapi import with_multipart
+from retinaq.services.messages import api as messages_api
+from retinaq.services.messages import pages as messages_pages
 from retinaq.services.programme import api as programme_api
 from retinaq.services.programme import pages as programme_pages
 from retinaq.services.web import probes
@@ -36,6 +38,7 @@ _VIEWS = (
     *(worklist_api, worklist_pages),
     *(follow_up_api, follow_up_pages),
     *(programme_api, programme_pages),
+    *(messages_api, messages_pages),
 )
 
 

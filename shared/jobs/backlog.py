@@ -12,6 +12,7 @@ from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import Database, upsert
 from retinaq.shared.domain import OUTCOMES, Laterality, Stage, Status
+from retinaq.shared.outbox import note_arrivals
 from retinaq.shared.triage import retriage
 
 EXPRESS_LANE = 0
@@ -71,7 +72,9 @@ def add_jobs(
         for file in files
     ]
     added = connection.scalars(upsert(connection, jobs).on_conflict_do_nothing().returning(jobs.c.episode_id), rows)
-    retriage_all(connection, added.all())
+    if episode_ids := added.all():
+        retriage_all(connection, episode_ids)
+        note_arrivals(connection, [batch_id])
     known = find_jobs(connection, batch_id, (file.path for file in files))
     return [known[file.path, file.sha256] for file in files]
 
@@ -115,9 +118,10 @@ def requeue(connection: Connection, which: ColumnElement[bool]) -> int:
         .where(which, jobs.c.status.not_in([Status.QUEUED, Status.RUNNING]), jobs.c.original_key.is_not(None))
         .where(jobs.c.episode_id.is_not(None) | ~withdrawn)
         .values(status=Status.QUEUED, stage=Stage.ENHANCEMENT, reason="", finished_at=None, faults=0, lane=site_id)
-        .returning(jobs.c.episode_id, jobs.c.result_id)
+        .returning(*jobs.c["episode_id", "result_id", "batch_id"])
     ).all()
     retriage_all(connection, (row.episode_id for row in rows if row.result_id is None))
+    note_arrivals(connection, (row.batch_id for row in rows))
     return len(rows)
 
 

@@ -1,4 +1,4 @@
-"""Redis: the stages' queues, who is alive, and counters. It holds ids alone, and may lose everything."""
+"""Redis: the queues, who is alive, and counters. It holds ids alone, and may lose everything."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from celery import Celery
 
 TASK = "retinaq.run_stage"
+DELIVERY_TASK, DELIVERY_QUEUE = "retinaq.deliver", "deliveries"
 DISPATCHER = "dispatcher"
 PRESENCE_SECONDS = 6
 _WAKE, _PRESENT, _COUNTERS = "retinaq:wake", "retinaq:present", "retinaq:counters"
@@ -59,12 +60,31 @@ class Broker:
         )
         return app
 
+    def work(self, queues: Sequence[str], **options: object) -> None:
+        """Be a Celery worker for these queues, until the process ends."""
+        from celery import signals
+
+        signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves our logs as they are
+        alone = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+        self.celery.Worker(queues=list(queues), quiet=True, redirect_stdouts=False, **alone, **options).start()
+
     def send(self, ticket: Ticket) -> None:
+        self._send_task(TASK, ticket, queue_name(ticket.stage))
+
+    def ask_for_delivery(self, subscription_id: int) -> None:
+        self._send_task(DELIVERY_TASK, [subscription_id], DELIVERY_QUEUE)
+
+    def deliveries_asked_for(self) -> int:
+        """How many of those requests no courier has picked up."""
+        with _outages():
+            return int(self._redis.llen(DELIVERY_QUEUE))
+
+    def _send_task(self, name: str, arguments: Sequence[object], queue: str) -> None:
         from kombu.exceptions import OperationalError
 
         try:
             # Sent straight to its queue, which in Redis is a list and needs no declaring.
-            self.celery.send_task(TASK, ticket, queue=queue_name(ticket.stage), ignore_result=True, declare=[])
+            self.celery.send_task(name, arguments, queue=queue, ignore_result=True, declare=[])
         except (OperationalError, redis.RedisError) as error:
             raise Outage(_NO_ANSWER) from error
 

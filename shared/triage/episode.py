@@ -1,7 +1,6 @@
 """Reads a stored episode's facts, and writes its decision."""
 
 import hashlib
-import secrets
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -20,6 +19,7 @@ from retinaq.shared.triage.decision import Decision, decide, needs_reader
 from retinaq.shared.triage.evidence import History, Photograph
 from retinaq.shared.triage.facts import Facts, Referral
 from retinaq.shared.triage.findings import Finding, findings_of
+from retinaq.shared.triage.news import announce_change
 from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.reading import OtherFinding, Reading, Review, State
 from retinaq.shared.triage.words import reason_in_words
@@ -98,6 +98,7 @@ def retriage(connection: Connection, episode_id: int) -> None:
     if needs_reader(decision.state, decision.tier) and not _is_waiting(episode):
         values["waiting_since"] = now()
     connection.execute(_UPDATE, {"episode": episode_id, **values})
+    announce_change(connection, episode, decision)
 
 
 def lock_patients(connection: Connection, patient_ids: Iterable[int | None], also: Iterable[int | None]) -> list[int]:
@@ -252,8 +253,7 @@ def programme_key(connection: Connection) -> str:
 
 
 def _start_programme(connection: Connection) -> None:
-    first = upsert(connection, programme).values(id=1, rules={}, audit_key=secrets.token_hex(32))
-    connection.execute(first.on_conflict_do_nothing())
+    connection.execute(upsert(connection, programme).values(id=1).on_conflict_do_nothing())
 
 
 def _finding_of(row: Row[Any]) -> Finding:

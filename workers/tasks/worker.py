@@ -6,8 +6,6 @@ another process's threads, and no go-between process relays the messages.
 
 from collections.abc import Sequence
 
-from celery import signals
-
 from retinaq.shared.domain import Stage
 from retinaq.shared.jobs.ticket import Ticket
 from retinaq.shared.runtime.backend import Backend
@@ -27,18 +25,8 @@ def serve(settings: Settings, stages: Sequence[Stage], run_stage: RunStage) -> N
         runner.run(Ticket(job_id, attempt, Stage(stage)))
 
     app.task(task, name=TASK)
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves our logs as they are
     Watchdog(backend, stages, runner).start()
-    app.Worker(
-        pool="solo",
-        concurrency=1,
-        queues=[queue_name(stage) for stage in stages],
-        quiet=True,
-        redirect_stdouts=False,
-        without_gossip=True,
-        without_mingle=True,
-        without_heartbeat=True,
-    ).start()
+    backend.broker.work([queue_name(stage) for stage in stages], pool="solo", concurrency=1)
 
 
 def main(*stage_names: str) -> None:

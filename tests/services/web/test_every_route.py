@@ -24,6 +24,7 @@ ALLOWED = {
     r"\w+ /(users|audit)\b.*|(POST|PATCH) /(sites|programme).*|(PUT|PATCH|DELETE) /wordings/.*|PAGE /programme": {
         "administrator"
     },
+    r"\w+ /(subscriptions|deliveries|messages)\b.*": {"administrator"},
     r"\w+ /exports.*": {"coordinator", "administrator"},
     r"\w+ /worklist/next|\w+ /cases/1/(claim|reviews|recommendation)": {"clinician"},
     r"\w+ /cases/1/slip|GET /(wordings.*|sites|openapi.json)|\w+ /(me|tokens|account|sign-out)\b.*|PAGE /": EVERYONE,

@@ -1,0 +1,29 @@
+"""The administrator's page of destinations and their delivery log."""
+
+from apiflask import APIBlueprint
+from flask import render_template
+
+from retinaq.services.access.accounts import named_sites
+from retinaq.services.http.context import backend
+from retinaq.services.http.guard import Permission, caller, requires
+from retinaq.services.messages.delivery_log import DeliveryQuery, read_log
+from retinaq.services.messages.destinations import OFFERED, list_destinations
+from retinaq.shared.database.messages import DeliveryState
+
+blueprint = APIBlueprint("messages_pages", __name__, template_folder="templates", enable_openapi=False)
+
+
+@blueprint.get("/messages")
+@requires(Permission.ADMINISTER)
+@blueprint.input(DeliveryQuery, location="query", arg_name="query")
+def messages(query: DeliveryQuery) -> str:
+    with backend().database.read() as connection:
+        return render_template(
+            "messages.html",
+            destinations=list_destinations(connection),
+            page=read_log(connection, query),
+            query=query,
+            sites=named_sites(connection, caller()),
+            offered=OFFERED,
+            states=DeliveryState,
+        )
