@@ -37,3 +37,23 @@ groups:
         for: 2m
         labels: { severity: page }
         annotations: { summary: "The disk is full, so uploads wait" }
+      - alert: RetinaqUrgentUnread
+        expr: max(retinaq_oldest_urgent_seconds) > 4 * 3600
+        labels: { severity: ticket }
+        annotations: { summary: An urgent case has waited over four hours for a reader }
+      - alert: RetinaqUrgentOverdue
+        expr: max(retinaq_cases_overdue{tier="urgent"}) > 0
+        labels: { severity: page }
+        annotations: { summary: "Urgent cases not read in the programme's time: {{ $value }}" }
+      - alert: RetinaqUrgentReferralsOverdue
+        expr: max(retinaq_referrals_overdue{action="immediate"}) > 0
+        labels: { severity: page }
+        annotations: { summary: "Patients referred at once and not yet seen: {{ $value }}" }
+      - alert: RetinaqReferralsOverdue
+        expr: max by (action) (retinaq_referrals_overdue{action!="immediate"}) > 0
+        labels: { severity: ticket }
+        annotations: { summary: "Overdue {{ $labels.action }} referrals: {{ $value }}" }
+      - alert: RetinaqMessagesStuck
+        expr: max(retinaq_oldest_message_seconds) > 1800
+        labels: { severity: ticket }
+        annotations: { summary: A message has not got through for half an hour }

@@ -7,6 +7,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from retinaq.services.operations.status import backlog
+from retinaq.services.operations.waiting import waiting
 from retinaq.shared.domain import Stage, Status
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.deadline import prompt_answers
@@ -20,7 +21,11 @@ class Metrics(Collector):
         self._backend = backend
 
     def collect(self) -> Iterator[Metric]:
-        sources = {"backlog": lambda: list(self._from_database()), "counters": lambda: list(self._from_broker())}
+        sources = {
+            "backlog": lambda: list(self._from_database()),
+            "waiting": lambda: list(self._of_those_waiting()),
+            "counters": lambda: list(self._from_broker()),
+        }
         answers = prompt_answers(questions(self._backend) | sources)
         yield _gauges("retinaq_up", "Whether a part answers, or the disk has room", "part", parts_from(answers))
         for source in sources:
@@ -36,6 +41,17 @@ class Metrics(Collector):
         yield _gauges("retinaq_running_jobs", "Admitted jobs", "stage", {str(s): n for s, n in work.running.items()})
         yield GaugeMetricFamily("retinaq_failed_jobs", "Jobs that failed and were not retried", work.failed)
         yield GaugeMetricFamily("retinaq_oldest_job_seconds", "Longest wait for a first result", work.oldest_seconds)
+
+    def _of_those_waiting(self) -> Iterator[Metric]:
+        with self._backend.database.read() as connection:
+            found = waiting(connection)
+        yield GaugeMetricFamily("retinaq_urgent_unread", "Urgent cases on the worklist", found.urgent_unread)
+        yield GaugeMetricFamily("retinaq_oldest_urgent_seconds", "Their longest wait", found.oldest_urgent_seconds)
+        yield _gauges("retinaq_cases_overdue", "Cases not read in time", "tier", found.cases_overdue)
+        yield _gauges("retinaq_referrals_overdue", "Open referrals past due", "action", found.referrals_overdue)
+        yield GaugeMetricFamily("retinaq_messages_waiting", "Events in the outbox", found.messages)
+        yield GaugeMetricFamily("retinaq_oldest_message_seconds", "Longest undelivered", found.oldest_stuck_seconds)
+        yield GaugeMetricFamily("retinaq_messages_failed", "Events that were given up", found.messages_failed)
 
     def _from_broker(self) -> Iterator[Metric]:
         counters, present = self._backend.broker.counters(), self._backend.broker.present()
