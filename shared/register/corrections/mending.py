@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Row, Table, delete, exists, select, update
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import calls, findings, papers, referrals, reviews
+from retinaq.shared.database.laptops import proposals
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import Status, Tier
 from retinaq.shared.register import entries
@@ -29,7 +30,7 @@ from retinaq.shared.triage.reading import Outcome
 from retinaq.shared.triage.referrals import follow_photographs
 from retinaq.shared.triage.tiers import is_below
 
-OF_THE_VISIT = (reviews, referrals, calls, papers)
+OF_THE_VISIT = (reviews, referrals, calls, papers, proposals)
 """The tables whose rows stay with an episode when its photographs leave, and go along when it joins another."""
 
 _TIERS = select(*episodes.c["id", "tier", "decision"], patients.c.identifier).select_from(episodes.outerjoin(patients))

@@ -18,6 +18,7 @@ from retinaq.shared.database.clinic import calls, papers, referrals, reviews
 from retinaq.shared.database.columns import UtcDateTime, now
 from retinaq.shared.database.corrections import corrections
 from retinaq.shared.database.engine import upsert
+from retinaq.shared.database.laptops import proposals
 from retinaq.shared.database.register import entries, episodes, patients
 from retinaq.shared.refusal import Conflict
 from retinaq.shared.register.corrections.mending import Lowered, Mending
@@ -33,6 +34,7 @@ _MOVED = {  # it only changes these columns
     reviews: ("episode_id",),
     calls: ("episode_id",),
     papers: ("episode_id",),
+    proposals: ("episode_id",),
 }
 _CLAIM = ("claimed_by", "claimed_until")
 
@@ -142,7 +144,7 @@ def _loaded(column: Column[Any], value: Any) -> Any:
 
 def _digest(rows: Rows) -> str:
     """Of all but what may change without standing in an undo's way: a new result, a call, a slip."""
-    passing = (*DERIVED, "waiting_since")
+    passing = (*DERIVED, "waiting_since", "agreed")
     lasting = {name: own for name, own in rows.items() if name not in (calls.name, papers.name)}
     lasting[episodes.name] = [{k: v for k, v in row.items() if k not in passing} for row in rows[episodes.name]]
     return hashlib.sha256(json.dumps(lasting, sort_keys=True).encode()).hexdigest()
