@@ -111,15 +111,16 @@ def test_a_second_folder_joins_the_first_and_what_was_typed_stays(sign_in, backe
 def test_an_unfinished_batch_says_so_and_is_recognised(sign_in, backend, tmp_path, assert_accessible):
     folder = write_files(tmp_path / "camp", {f"{n // 2}_{'LR'[n % 2]}.jpg": photograph(n) for n in range(24)})
     page, uploads = sign_in("coordinator"), itertools.count()
-    page.route("**/images", lambda route: route.abort() if next(uploads) else route.continue_())
+    page.route("**/images", lambda route: route.continue_() if next(uploads) == 0 else None)  # the second hangs
     page.goto("/upload")
     drop(page, folder)
     page.get_by_label("Batch name").fill("Monday")
     page.get_by_label("Site").fill("Melur")
     page.get_by_role("button", name="Upload").click()
-    expect(page.locator("#connection")).to_contain_text("Trying again")
-    closed, page = page, page.context.new_page()
-    closed.close()
+    expect(page.locator("#sending")).to_contain_text("16 of 24")
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto("about:blank")  # as when the tab is closed: the request that hangs is dropped
+    page = page.context.new_page()
 
     page.goto("/batches/1")
     expect(page.locator("#progress")).to_contain_text("Only 16 of the 24 files")
