@@ -8,7 +8,7 @@ import typer
 
 from retinaq.services.cli import cluster, operations
 from retinaq.services.cli.evaluate import evaluate
-from retinaq.services.cli.push import push
+from retinaq.services.cli.push import forget, push
 from retinaq.services.cli.screen import screen
 from retinaq.services.cli.train import train
 from retinaq.services.cli.up import up
@@ -34,7 +34,7 @@ def retinaq(
     """Screen fundus photographs for diabetic retinopathy."""
 
 
-for everyday in (up, screen, push, train, evaluate):
+for everyday in (up, screen, push, forget, train, evaluate):
     app.command()(everyday)
 app.add_typer(users, name="users", rich_help_panel="Operations")
 for command in (

@@ -1,22 +1,27 @@
-"""Sending a camp laptop's batches on to the programme's server, which grades them afresh."""
+"""Sending a camp laptop's batches on to the programme's server, which grades them afresh, and then their cases."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from http import HTTPStatus
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import Connection, Row, exists, func, select
 
-from retinaq.services.client.server import Server
+from retinaq.services.client.exchanging import Exchange, Report
+from retinaq.services.client.server import Refused, Server
 from retinaq.services.client.transfer import Outgoing, Step, send
 from retinaq.services.intake.schemas import NewBatch, PatientRow
 from retinaq.services.intake.sources import Source, refused
+from retinaq.services.sync.describing import describe
+from retinaq.services.sync.schemas import SentCase
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.register import entries, episodes, patients, sites
 from retinaq.shared.errors import OperatorError, RefusedObject
+from retinaq.shared.outbox import leave_patients_to_centre
 from retinaq.shared.photographs import UnreadablePhotograph
 from retinaq.shared.register.details import PARTICULARS, Details
 from retinaq.shared.register.enrolment import day_of
@@ -25,11 +30,14 @@ from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import MissingObject
 from retinaq.shared.triage.tiers import REVIEWED_RANK
 
+_Row = Row[*tuple[Any, ...]]
+_URGENCY = episodes.c.rank % REVIEWED_RANK
 _BATCH = attrgetter("batch_id")
 _FILES = (
     select(
         *jobs.c["batch_id", "path", "sha256", "size", "original_key", "reason", "eye", "captured_on", "created_at"],
         jobs.c.episode_id,
+        _URGENCY.label("urgency"),
         *patients.c["identifier", "folder", *PARTICULARS],
     )
     .select_from(
@@ -38,7 +46,7 @@ _FILES = (
         .outerjoin(patients, patients.c.id == episodes.c.patient_id)
     )
     .where(batches.c.withdrawn_at.is_(None) | jobs.c.episode_id.is_not(None))
-    .order_by((episodes.c.rank % REVIEWED_RANK).nulls_last(), jobs.c.batch_id, episodes.c.severity.desc())
+    .order_by(_URGENCY.nulls_last(), jobs.c.batch_id, episodes.c.severity.desc())
     .order_by(episodes.c.id, jobs.c.id)
 )
 _UNPHOTOGRAPHED = (
@@ -56,16 +64,29 @@ _UNPHOTOGRAPHED = (
 )
 
 
+class NotAllTaken(OperatorError):
+    """The push ran to its end, and these are the faults of its report."""
+
+
 @dataclass(frozen=True)
 class Consignment:
     """The laptop's batches, and their files with the most urgent patients first."""
 
     batches: dict[int, NewBatch]
-    files: Sequence[Row[*tuple[Any, ...]]]
-    unphotographed: Sequence[Row[*tuple[Any, ...]]]
+    files: Sequence[_Row]
+    unphotographed: Sequence[_Row]
     histories: dict[int, Details]  # by episode, with its notes
+    cases: dict[int, SentCase]  # by episode
 
-    def known_of(self, row: Row[*tuple[Any, ...]]) -> Details:
+    def only(self, episode_ids: Collection[int]) -> "Consignment":
+        return replace(
+            self,
+            files=[file for file in self.files if file.episode_id in episode_ids],
+            unphotographed=[row for row in self.unphotographed if row.episode_id in episode_ids],
+            cases={id_: case for id_, case in self.cases.items() if id_ in episode_ids},
+        )
+
+    def known_of(self, row: _Row) -> Details:
         person = {name: getattr(row, name) for name in ("folder", *PARTICULARS)}
         return Details(patient=row.identifier, **person).over(self.histories.get(row.episode_id, Details()))
 
@@ -77,6 +98,13 @@ def gather(backend: Backend, site: str | None, leave_out: str) -> Consignment:
         files = connection.execute(_FILES).all()
         unphotographed = connection.execute(_UNPHOTOGRAPHED).all()
         histories = _histories(connection)
+        kept = (
+            select(episodes)
+            .join(sites)
+            .where(sites.c.name.is_distinct_from(leave_out))
+            .order_by(_URGENCY, episodes.c.id)
+        )
+        cases = {row.id: case for row in connection.execute(kept).all() if (case := describe(connection, row))}
     chosen = {
         batch.id: NewBatch(name=batch.name, site=batch.site or site, key=batch.key)
         for batch in held
@@ -86,26 +114,71 @@ def gather(backend: Backend, site: str | None, leave_out: str) -> Consignment:
     unphotographed = [row for row in unphotographed if row.batch_id in chosen]
     if site:
         _check_ids_are_distinct({batch.id for batch in held if not batch.site}, [*files, *unphotographed], site)
-    return Consignment(chosen, files, unphotographed, histories)
+    return Consignment(chosen, files, unphotographed, histories, cases)
 
 
-def push(backend: Backend, server: Server, consignment: Consignment) -> Iterator[Step]:
-    """What the server holds is not sent again, but takes the laptop's corrections. Its own outrank them."""
-    opened = cache(lambda batch_id: server.progress(server.open_batch(consignment.batches[batch_id])[0]))
-    for batch_id, own in groupby(sorted(consignment.unphotographed, key=_BATCH), key=_BATCH):
+def push(backend: Backend, server: Server, consignment: Consignment, report: Report | None = None) -> Iterator[Step]:
+    """What the server holds is not sent again, but takes the laptop's corrections. Its own outrank them.
+
+    Each case follows as soon as its files are there. A batch that is refused holds up no other, and is named last.
+    """
+    report = Report() if report is None else report
+    opened = _open_batches(server, consignment, report)
+    with backend.database.write() as connection:
+        if opened:
+            leave_patients_to_centre(connection)
+    keys = {consignment.batches[batch_id].key for batch_id in opened}
+    cases = {id_: case for id_, case in consignment.cases.items() if case.batch in keys}
+    exchange = Exchange(backend, server, cases, report)
+    exchange.leave_out_the_erased()
+
+    def to_send(rows: Sequence[_Row]) -> list[_Row]:
+        return [row for row in rows if row.batch_id in opened and row.episode_id not in report.erased]
+
+    for batch_id, own in groupby(sorted(to_send(consignment.unphotographed), key=_BATCH), key=_BATCH):
         known = (Details(captured_on=row.started_on).over(consignment.known_of(row)) for row in own)
-        if not opened(batch_id).withdrawn:
-            server.send_rows(opened(batch_id).id, [PatientRow(details=details, alone=True) for details in known])
-    for batch_id, files in groupby(consignment.files, key=_BATCH):
-        if not opened(batch_id).withdrawn:
-            outgoing = [_outgoing(backend, file, consignment.known_of(file)) for file in files]
-            yield from send(server, opened(batch_id).id, outgoing, resumed=True)
-    pushed = {*map(_BATCH, consignment.files), *map(_BATCH, consignment.unphotographed)}
-    if withdrawn := sorted(opened(batch_id).name for batch_id in pushed if opened(batch_id).withdrawn):
-        raise OperatorError(
-            f"All is sent but {', '.join(withdrawn)}, which the server has withdrawn. "
-            "Withdraw it on this machine too, or upload its files as a new batch."
-        )
+        server.send_rows(opened[batch_id], [PatientRow(details=details, alone=True) for details in known])
+    files = to_send(consignment.files)
+    exchange.expect((consignment.batches[file.batch_id].key, file.path, file.sha256) for file in files)
+    for (_, batch_id), run in groupby(files, key=attrgetter("urgency", "batch_id")):
+        some = list(run)
+        outgoing = [_outgoing(backend, file, consignment.known_of(file)) for file in some]
+        yield from send(server, opened[batch_id], outgoing, resumed=True)
+        report.files += len(some)
+        exchange.arrived((consignment.batches[batch_id].key, file.path, file.sha256) for file in some)
+    exchange.arrived([])
+    if report.faults:
+        raise NotAllTaken("\n".join(report.faults))
+
+
+def _open_batches(server: Server, consignment: Consignment, report: Report) -> dict[int, int]:
+    """The server's id of each batch that it takes."""
+    wanted = {*map(_BATCH, consignment.files), *map(_BATCH, consignment.unphotographed)}
+    keys = {case.batch for case in consignment.cases.values()}
+    opened = {}
+    for batch_id, batch in consignment.batches.items():
+        if batch_id not in wanted and batch.key not in keys:
+            continue
+        try:
+            theirs = server.progress(server.open_batch(batch)[0])
+        except Refused as refusal:
+            if refusal.status not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND) or not server.is_retinaq():
+                raise
+            site = f"the site {batch.site}" if batch.site else "no site"
+            report.faults.append(
+                f"The batch {batch.name} was not sent. It is under {site}, and {refusal} "
+                f"Put its site right on its page on this machine (/batches/{batch_id})"
+                f"{'' if batch.site else ' or with --site'}, or ask for a token for that site. Then push again."
+            )
+            continue
+        if theirs.withdrawn:
+            report.faults.append(
+                f"All is sent but {theirs.name}, which the server has withdrawn. "
+                "Withdraw it on this machine too, or upload its files as a new batch."
+            )
+        else:
+            opened[batch_id] = theirs.id
+    return opened
 
 
 def _histories(connection: Connection) -> dict[int, Details]:
@@ -116,7 +189,7 @@ def _histories(connection: Connection) -> dict[int, Details]:
     return {episode_id: summed_up(rows) for episode_id, rows in by_episode.items()}
 
 
-def _check_ids_are_distinct(unnamed: set[int], files: Sequence[Row[*tuple[Any, ...]]], site: str) -> None:
+def _check_ids_are_distinct(unnamed: set[int], files: Sequence[_Row], site: str) -> None:
     first_batch: dict[str, int] = {}
     for file in files:
         if (
@@ -130,7 +203,7 @@ def _check_ids_are_distinct(unnamed: set[int], files: Sequence[Row[*tuple[Any, .
             )
 
 
-def _outgoing(backend: Backend, file: Row[*tuple[Any, ...]], known: Details) -> Outgoing:
+def _outgoing(backend: Backend, file: _Row, known: Details) -> Outgoing:
     unknown = [name for name, value in (("eye", file.eye), ("patient", file.identifier)) if not value]
     details = Details(eye=file.eye, captured_on=day_of(file), unknown=unknown).over(known)
     if not file.original_key:

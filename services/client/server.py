@@ -16,6 +16,7 @@ from pydantic import TypeAdapter
 
 from retinaq.services.intake import schemas
 from retinaq.services.intake.problems import Problem
+from retinaq.services.sync import schemas as sync
 from retinaq.shared.errors import OperatorError
 
 PATIENCE_SECONDS = 15 * 60
@@ -30,6 +31,14 @@ _PAGE = 200  # so that a page of results, too, passes between two cuts
 _ROWS_A_REQUEST = 200
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _DESCRIPTIONS = TypeAdapter(list[schemas.Description])
+
+
+class Refused(OperatorError):
+    """The server has understood, and says no. To try again would change nothing."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class _Cut(Exception):
@@ -71,6 +80,10 @@ class Server:
 
     def close(self) -> None:
         self._http.close()
+
+    def is_retinaq(self) -> bool:
+        """Whether a refusal was of the request, and not of a wrong address."""
+        return self._call("GET", "/me", expected=[HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND]).is_success
 
     def open_batch(self, new: schemas.NewBatch) -> tuple[int, bool]:
         """The batch's id, and whether it was there already."""
@@ -164,6 +177,14 @@ class Server:
     def problems(self, batch: int) -> list[Problem]:
         return schemas.Problems.model_validate_json(self._call("GET", f"/batches/{batch}/problems").content).items
 
+    def erased(self, cases: Sequence[sync.Whose]) -> list[bool]:
+        asked = [case.model_dump(mode="json", include=set(sync.Whose.model_fields)) for case in cases]
+        return sync.Erased.model_validate_json(self._call("POST", "/sync/erased", json={"cases": asked}).content).erased
+
+    def exchange(self, cases: Sequence[sync.SentCase]) -> list[sync.Answer]:
+        body = sync.SentCases(cases=list(cases)).model_dump(mode="json")
+        return sync.Answers.model_validate_json(self._call("POST", "/sync/cases", json=body).content).cases
+
     def masks(self, job: int) -> bytes:
         return self._call("GET", f"/jobs/{job}/masks.zip").content
 
@@ -201,7 +222,7 @@ class Server:
                     raise _Cut
                 trouble = self._complaint(answer)
                 if answer.status_code not in _PASSING:
-                    raise OperatorError(trouble)
+                    raise Refused(trouble, answer.status_code)
             failing_since = failing_since or time.monotonic()
             patience = self.patience if self._answered else min(self.patience, _FIRST_CONTACT_SECONDS)
             if time.monotonic() + pause - failing_since > patience:

@@ -25,11 +25,13 @@ from retinaq.shared.photographs.limits import check_file_size
 from retinaq.shared.register.details import Details, Identity
 from retinaq.shared.register.enrolment import Register
 from retinaq.shared.register.entries import KEPT
+from retinaq.shared.register.erased import Marks
 from retinaq.shared.register.file_names import NamePattern
 from retinaq.shared.runtime.backend import Backend
 
 _FILES_A_COMMIT = 32
 _EARLIEST_DAY = date(2005, 1, 1)  # a camera whose clock was never set, or has run down, says a day before this
+_ERASED = "its patient has been erased; to screen them afresh, start a new batch"
 _Held = dict[tuple[str, str], Row[Any]]  # jobs by path and SHA-256
 
 
@@ -52,6 +54,11 @@ class Arrival:
     def unread(cls, path: str, size: int, reason: str, stated: Details | None) -> Self:
         """A file whose bytes were never read. Its size and the reason stand in for them, so it too has one job."""
         return cls(path, hashlib.sha256(f"{size} {reason}".encode()).hexdigest(), size, stated, rejection=reason)
+
+    def refuse_as_erased(self, mark: str) -> None:
+        """It gets a job that says so, under a name that tells nothing. Its original is deleted as a repeat's is."""
+        self.path, self.sha256, self.rejection = f"erased-{mark[:12]}", mark, _ERASED
+        self.stated, self.embedded, self.camera = Details(unknown=("eye", "patient")), Details(), None
 
     def drop_impossible_days(self) -> None:
         """A day in the future would keep the patient off the recall list, and one long ago out of their episode."""
@@ -141,6 +148,11 @@ class Reception:
         """The jobs of these arrivals, and how many new ones are rejected."""
         register = Register(connection, self._batch.site_id)
         statements = Statements(register, self._batch)
+        if Marks.exist(connection):
+            marks = Marks(connection)
+            for arrival in some:
+                if marks.has_file(self._batch.id, arrival.path, arrival.sha256):
+                    arrival.refuse_as_erased(marks.of_file(self._batch.id, arrival.path, arrival.sha256))
         held = find_jobs(connection, self._batch.id, (arrival.path for arrival in some))
         distinct = {(arrival.path, arrival.sha256): arrival for arrival in some}
         for arrival in some:
@@ -179,14 +191,14 @@ class Reception:
         identity = Identity(stated=stated, embedded=arrival.embedded, by_folder=self._batch.site is None)
         identity = statements.await_photograph(identity, identity.resolve(from_name))
         details = identity.resolve(from_name)
-        episode_id = None
-        if details.patient or arrival.original_key:  # a stray document is nobody's to read
+        episode_id, original_key = None, None if arrival.rejection else arrival.original_key
+        if details.patient or original_key:  # a stray document is nobody's to read
             episode_id = register.enrol(details, details.captured_on or now().date(), self._batch.id)
         return NewJob(
             arrival.path,
             arrival.sha256,
             arrival.size,
-            arrival.original_key,
+            original_key,
             arrival.rejection,
             episode_id,
             details.eye,

@@ -10,6 +10,7 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.database.schema import all_tables
 from retinaq.shared.register.corrections.forgetting import forget_patient
+from retinaq.shared.register.erased import Marks
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import Store, pictures_key, pieces_prefix
 
@@ -26,8 +27,11 @@ def find_patients(connection: Connection, identifier: str, site: str | None) -> 
     return connection.execute(found.where(sites.c.name == site) if site else found).all()
 
 
-def erase_patient(backend: Backend, patient_id: int) -> int:
-    """Returns the number of photographs erased. If it is cut short, the rows remain, and it can be run again."""
+def erase_patient(backend: Backend, patient_id: int, *, bar_id: bool = True) -> int:
+    """Returns the number of photographs erased. If it is cut short, the rows remain, and it can be run again.
+
+    Their files cannot be sent to the same batch again. With `bar_id`, nor can a push bring their earlier screenings.
+    """
     theirs = _rows_of(patient_id)
     with backend.database.read() as connection:
         earlier = connection.execute(select(jobs).where(theirs[jobs])).all()
@@ -37,20 +41,24 @@ def erase_patient(backend: Backend, patient_id: int) -> int:
         photographs = connection.execute(select(jobs).where(theirs[jobs]).with_for_update()).all()
         for job in set(photographs) - set(earlier):
             _delete_objects(backend.store, job)
-        erase_rows(connection, patient_id)
+        erase_rows(connection, patient_id, bar_id=bar_id)
     backend.database.forget_old_pages()
     backend.store.empty_trash()
     return len(photographs)
 
 
-def erase_rows(connection: Connection, patient_id: int) -> None:
-    theirs = _rows_of(patient_id)
-    job_ids = connection.scalars(select(jobs.c.id).where(theirs[jobs])).all()
+def erase_rows(connection: Connection, patient_id: int, *, bar_id: bool = True) -> None:
+    theirs, marks = _rows_of(patient_id), Marks(connection)
+    files = connection.execute(select(jobs).where(theirs[jobs])).all()
+    for job in files:
+        marks.add_file(job)
     for record in connection.execute(select(patients).where(theirs[patients])).all():
+        if bar_id:
+            marks.add_patient(record)
         forget_patient(connection, record)
     for table, rows in reversed(theirs.items()):
         connection.execute(delete(table).where(rows))
-    erased = {"patient_id": patient_id, "jobs": sorted(job_ids)}  # for backups
+    erased = {"patient_id": patient_id, "jobs": sorted(job.id for job in files)}  # for backups
     connection.execute(insert(audit_log).values(action=ERASURE, detail=erased))
 
 

@@ -24,6 +24,8 @@ from retinaq.services.messages import api as messages_api
 from retinaq.services.messages import pages as messages_pages
 from retinaq.services.programme import api as programme_api
 from retinaq.services.programme import pages as programme_pages
+from retinaq.services.sync import api as sync_api
+from retinaq.services.sync import pages as sync_pages
 from retinaq.services.web import probes
 from retinaq.services.worklist import api as worklist_api
 from retinaq.services.worklist import pages as worklist_pages
@@ -38,6 +40,7 @@ _VIEWS = (
     *(worklist_api, worklist_pages),
     *(follow_up_api, follow_up_pages),
     *(programme_api, programme_pages),
+    *(sync_api, sync_pages),
     *(messages_api, messages_pages),
 )
 

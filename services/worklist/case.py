@@ -12,6 +12,7 @@ from retinaq.services.worklist.episodes import EPISODES, find_episode, photograp
 from retinaq.services.worklist.explanation import doubt_in_words, evidence_in_words
 from retinaq.services.worklist.listing import Entry, entries, first_pictures
 from retinaq.services.worklist.pictures import picture_url
+from retinaq.services.worklist.proposals import Proposal, waiting
 from retinaq.services.worklist.referrals import Call, load_calls
 from retinaq.services.worklist.review import Review, load_reviews, version_of
 from retinaq.shared.assessment import Assessment
@@ -101,6 +102,8 @@ class Case(Entry):
     reviews: list[Review]
     referrals: list[Referral]
     calls: list[Call]
+    proposals: list[Proposal] = Field(description="Outcomes and absent eyes from laptops, which wait for a clinician")
+    disputed: bool = Field(description="Whether a laptop's reading waits for a clinician at the centre")
     other_screenings: list[Screening]
     corrections: list[Correction] = Field(description="Those that brought photographs here, or took them away")
 
@@ -144,6 +147,8 @@ def load_case(connection: Connection, caller: Caller, episode_id: int) -> Case:
         reviews=[review for review in read if not blind or review.id <= (episode.decision_id or 0)],
         referrals=[] if blind else list(facts.referrals),
         calls=[] if blind else load_calls(connection, calls.c.episode_id == episode_id),
+        proposals=[] if blind else waiting(connection, episode),
+        disputed=facts.disputed,
         other_screenings=_other_screenings(connection, caller, episode),
         corrections=_corrections(connection, episode_id),
     )

@@ -11,6 +11,7 @@ from retinaq.services.worklist.api import shown_case, shown_worklist
 from retinaq.services.worklist.episodes import filter_choices
 from retinaq.services.worklist.explanation import snellen
 from retinaq.services.worklist.listing import WorklistQuery, count_by_tier, unread_urgent
+from retinaq.services.worklist.proposals import any_wait
 from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Layer
 from retinaq.shared.triage.evidence import GRADE_NAMES, SIDES
@@ -52,7 +53,9 @@ def worklist(query: WorklistQuery) -> str:
     with backend().database.read() as connection:
         stamp = unread_urgent(connection, caller()).stamp
         counts = {} if query.search else count_by_tier(connection, caller(), query)
-    return with_filters("worklist.html", page=shown_worklist(query), query=query, counts=counts, stamp=stamp)
+        proposed = any_wait(connection, caller())
+    page = shown_worklist(query)
+    return with_filters("worklist.html", page=page, query=query, counts=counts, stamp=stamp, proposed=proposed)
 
 
 @blueprint.get("/cases/<int:episode_id>")

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, insert, select
+from sqlalchemy import ColumnElement, Connection, func, insert, select
 
 from retinaq.services.http import audit
 from retinaq.services.http.fields import BLANK_IS_NONE, Body, Line
@@ -39,7 +39,8 @@ class Call(BaseModel):
 
 
 def load_calls(connection: Connection, which: ColumnElement[bool]) -> list[Call]:
-    rows = connection.execute(select(calls, users.c.name.label("caller")).join(users).where(which).order_by(calls.c.id))
+    caller = func.coalesce(calls.c.caller_name, users.c.name).label("caller")
+    rows = connection.execute(select(calls, caller).join(users).where(which).order_by(*calls.c["created_at", "id"]))
     return [Call(**row._asdict()) for row in rows]
 
 

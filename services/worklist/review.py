@@ -7,13 +7,13 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, Row, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, update
 
 from retinaq.services.http import audit
 from retinaq.services.http.fields import Body, Note, RowId
 from retinaq.services.http.roles import Caller
 from retinaq.services.http.stale import Change
-from retinaq.services.worklist import claims
+from retinaq.services.worklist import claims, proposals
 from retinaq.services.worklist.episodes import find_episode, lock_case
 from retinaq.shared.database.access import users
 from retinaq.shared.database.clinic import reviews
@@ -39,6 +39,8 @@ from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.reading import Action, EyeReading, OtherFinding, Reading, Seen, State
 from retinaq.shared.triage.referrals import follow_photographs, follow_review
 from retinaq.shared.triage.reviewing import Opinion, called_for, take_opinion
+
+READER = func.coalesce(reviews.c.reader_name, users.c.name).label("reader")
 
 
 class Eyes(Body):
@@ -91,9 +93,7 @@ class Review(BaseModel):
 
 
 def load_reviews(connection: Connection, which: ColumnElement[bool]) -> list[Review]:
-    rows = connection.execute(
-        select(reviews, users.c.name.label("reader")).join(users).where(which).order_by(reviews.c.id)
-    )
+    rows = connection.execute(select(reviews, READER).join(users).where(which).order_by(reviews.c.id))
     return [Review(**row._asdict() | {"reading": Reading.model_validate_json(row.reading)}) for row in rows]
 
 
@@ -101,6 +101,7 @@ def version_of(episode: Row[Any], photographs: Sequence[Photograph]) -> str:
     """Changes whenever there is something new for a reader to see."""
     seen = Seen.of(photographs, history_of(episode)).model_dump_json()
     standing = f"{episode.patient_id} {episode.read_round} {episode.state} {seen}"
+    standing += f" {episode.decision_id} {episode.rival_ids} {episode.referral_id}"  # a push can change only these
     return hashlib.sha256(standing.encode()).hexdigest()[:16]
 
 
@@ -147,7 +148,8 @@ def add_review(connection: Connection, caller: Caller, episode_id: int, new: New
     review = review_of(connection.execute(saving.returning(reviews)).one())
     changes: dict[str, object] = {"read_round": read_round, "claimed_by": None, "claimed_until": None}
     if read.decides:
-        changes |= {"decision_id": review.id, "read_round": read_round + 1}
+        changes |= {"decision_id": review.id, "read_round": read_round + 1, "rival_ids": [], "disputed": False}
+        proposals.settle_absent_eyes(connection, episode_id)
         changes |= {f"{side}_absent": side in opinion.history(facts).absent for side in SIDES}
     connection.execute(update(episodes).where(episodes.c.id == episode_id).values(changes))
     acted_on = read.decides or (read.reading.action is Action.IMMEDIATE and rules.refer_urgent_on_first_read)

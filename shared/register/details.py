@@ -143,7 +143,7 @@ def differences(one: Any, other: Any) -> list[str]:
     """Which particulars show that two records are not one person. The case and order of names do not count."""
 
     def essence(field: str, value: Any) -> object:
-        return sorted(re.split(r"[\s,.^-]+", value.casefold().strip(" ,."))) if field == "name" else value
+        return name_words(value) if field == "name" else value
 
     found = [
         words
@@ -154,6 +154,10 @@ def differences(one: Any, other: Any) -> list[str]:
     if born and other_born and abs(born - other_born) > _YEARS_OF_DOUBT and "birth date" not in found:
         found.append("age")
     return found
+
+
+def name_words(name: str) -> list[str]:
+    return sorted(re.split(r"[\s,.^-]+", name.casefold().strip(" ,.")))
 
 
 def year_of_birth(record: Any) -> int | None:

@@ -130,12 +130,14 @@ def decide(facts: Facts) -> Decision:
 
 
 def _floors(facts: Facts, tier: Tier) -> Iterator[Reason]:
-    """What else keeps the tier up: first reads, of which the next reader learns no more, and a referral."""
+    """What else keeps the tier up: first reads, of which the next reader learns no more, a referral, a dispute."""
     first_reads = most_urgent(*(short_of_clear(read.tier) for read in facts.under_way))
     if is_below(tier, first_reads):
         yield Reason(code=Code.ANOTHER_READER, tier=first_reads)
     if referral := facts.unexplained_referral:
         yield Reason(code=Code.UNMET_REFERRAL, tier=tier_of(referral.action, (), ()))
+    if facts.disputed:
+        yield Reason(code=Code.DISPUTED, tier=Tier.AUDIT)
 
 
 def _answering_review(facts: Facts) -> Review | None:

@@ -15,6 +15,7 @@ from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Status, Tier
 from retinaq.shared.register.details import Identity
+from retinaq.shared.triage.conflicts import held_back
 from retinaq.shared.triage.decision import Decision, decide, needs_reader
 from retinaq.shared.triage.evidence import History, Photograph
 from retinaq.shared.triage.facts import Facts, Referral
@@ -162,15 +163,17 @@ def load_facts(connection: Connection, episode: Row[Any]) -> Facts:
         history=history_of(episode),
         decision_id=episode.decision_id,
         read_round=episode.read_round,
+        disputed=episode.disputed,
     )
     if not connection.scalar(_WAS_READ, own):
         return facts
-    return replace(
+    read = replace(
         facts,
         findings=[_finding_of(row) for row in connection.execute(_OWN_FINDINGS, own)],
         reviews=[review_of(row) for row in connection.execute(_OWN_REVIEWS, own)],
         referrals=[Referral(**row._asdict()) for row in connection.execute(_OWN_REFERRALS, own)],
     )
+    return held_back(read)
 
 
 def load_findings(connection: Connection, which: ColumnElement[bool]) -> list[Finding]:
@@ -184,8 +187,7 @@ def save_findings(connection: Connection, facts: Facts, review: Review, *, decid
         answered = [int(p.id) for p in facts.photographs if not p.pending]
         connection.execute(delete(findings).where(findings.c.job_id.in_(answered)))
     for finding in findings_of(review, facts.photographs, acted_on=acted_on):
-        stored = finding.model_dump(mode="json", exclude={"photograph"}, exclude_defaults=True)
-        connection.execute(insert(findings), {"job_id": int(finding.photograph), "finding": stored})
+        connection.execute(insert(findings), {"job_id": int(finding.photograph), "finding": finding.stored()})
 
 
 def take_back_findings(connection: Connection, facts: Facts, review: Review) -> list[Finding]:
@@ -222,6 +224,7 @@ def review_of(row: Row[Any]) -> Review:
         other_findings=tuple(map(OtherFinding, row.other_findings)),
         note=row.note,
         earlier_notes=tuple(row.earlier_notes),
+        unconfirmed=row.unconfirmed,
     )
 
 

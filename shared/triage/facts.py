@@ -37,6 +37,8 @@ class Facts:
     referrals: Sequence[Referral] = ()
     referable_before: bool = False
     drawn_for_audit: bool = False
+    disputed: bool = False
+    """Whether a reading that was made on a laptop waits for a clinician at the centre."""
 
     def review(self, review_id: int | None) -> Review | None:
         return next((review for review in self.reviews if review.id == review_id), None)
@@ -101,7 +103,7 @@ class Facts:
     def state(self) -> State:
         if self.under_way:
             return State.SECOND_READ if len(self.under_way) == 1 else State.ARBITRATION
-        return State.REVIEWED if self.final else State.UNREAD
+        return State.REVIEWED if self.final and not self.disputed else State.UNREAD
 
     @cached_property
     def referral(self) -> Referral | None:

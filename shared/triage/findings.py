@@ -28,6 +28,9 @@ class Finding(Frozen):
     def tier(self) -> Tier:
         return tier_of(self.action, [self.eye], self.other_findings)
 
+    def stored(self) -> dict[str, object]:
+        return self.model_dump(mode="json", exclude={"photograph"}, exclude_defaults=True)
+
     def side_on(self, photograph: Photograph) -> Laterality | None:
         return self.side or photograph.shown_side
 

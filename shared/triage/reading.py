@@ -226,6 +226,8 @@ class Review:
     other_findings: tuple[OtherFinding, ...] = ()
     note: str = ""
     earlier_notes: tuple[str, ...] = ()
+    unconfirmed: bool = False
+    """Whether it came from a laptop on an uploader's word, and so may lower no alarm."""
 
     @property
     def notes(self) -> tuple[str, ...]:

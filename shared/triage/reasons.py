@@ -43,6 +43,7 @@ class Code(StrEnum):
     REASSIGNED = auto()
     NEW_PHOTOGRAPH = auto()
     NEW_HISTORY = auto()
+    DISPUTED = auto()
 
     NOTHING_FOUND = auto()
 

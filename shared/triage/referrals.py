@@ -1,7 +1,8 @@
 """Changing an episode's referrals, after a reading, a correction or an outcome. Callers triage it afterwards."""
 
 from collections.abc import Collection, Iterable
-from datetime import date
+from datetime import date, datetime
+from typing import Any
 
 from sqlalchemy import Connection, insert, update
 
@@ -24,9 +25,43 @@ def follow_review(connection: Connection, episode_id: int, facts: Facts, review:
     elif current and current.outcome is Outcome.OPEN and current.action is action:
         _change(connection, current, review_id=review.id)
     elif current is None or current.outcome is Outcome.OPEN or _is_worse(review, current, facts):
-        _open(connection, episode_id, facts, review.id, action, rules.due_on(action, review.read_on))
+        open_referral(connection, episode_id, facts, review.id, action, rules.due_on(action, review.read_on))
     elif current.outcome in LOST and current.action is not action:
         _change(connection, current, action=action.value, due_on=rules.due_on(action, review.read_on))
+
+
+def follow_distant_review(
+    connection: Connection, episode_id: int, facts: Facts, review: Review, rules: Rules, *, may_lower: bool
+) -> None:
+    """As `follow_review`, for one that was made elsewhere, and perhaps before the reading that opened the referral."""
+    action, current = review.reading.action, facts.referral
+    if current and action.is_milder_than(current.action) and not may_lower:
+        return
+    follow_review(connection, episode_id, facts, review, rules)
+    if current and current.outcome is Outcome.OPEN and current.action is action:
+        _change(connection, current, due_on=min(current.due_on, rules.due_on(action, review.read_on)))
+
+
+def copy_referral(connection: Connection, episode_id: int, facts: Facts, review_id: int, **theirs: Any) -> None:
+    """Take the centre's referral, unless something that the centre no longer has in this case calls for more."""
+    current = facts.referral
+    if current and current.action is theirs["action"]:
+        if any(getattr(current, name) != value for name, value in theirs.items()):
+            _change(connection, current, **theirs)
+    elif (
+        current is None
+        or current.action.is_milder_than(theirs["action"])
+        or current.outcome in ATTENDED
+        or facts.unexplained_referral
+    ):
+        _withdraw(connection, [referral for referral in facts.referrals if referral.outcome is Outcome.OPEN])
+        connection.execute(insert(referrals), {"episode_id": episode_id, "review_id": review_id, **theirs})
+
+
+def withdraw_unexplained(connection: Connection, facts: Facts) -> None:
+    """The centre has no referral. One that nothing here calls for any more goes too."""
+    if facts.unexplained_referral:
+        _withdraw(connection, _unmet(facts))
 
 
 def follow_photographs(
@@ -55,14 +90,19 @@ def follow_photographs(
     left = [r for r in facts.referrals if r not in needless and r.outcome is not Outcome.WITHDRAWN]
     counting = [*(still_open[:1] or left[-1:]), *(referral for referral in left if referral.outcome in ATTENDED)]
     if review_id and read_on and most_pressing(*(referral.action for referral in counting)).is_milder_than(owed):
-        _open(connection, episode_id, facts, review_id, owed, rules.due_on(owed, read_on))
+        open_referral(connection, episode_id, facts, review_id, owed, rules.due_on(owed, read_on))
 
 
 def record_outcome(
-    connection: Connection, referral: Referral, outcome: Outcome, decision: Decision, rules: Rules
+    connection: Connection,
+    referral: Referral,
+    outcome: Outcome,
+    decision: Decision,
+    rules: Rules,
+    at: datetime | None = None,
 ) -> Referral:
     """One that was met may have been amended since. If it was not met after all, it is for what is decided now."""
-    changes: dict[str, object] = {"outcome": outcome, "closed_at": None if outcome is Outcome.OPEN else now()}
+    changes: dict[str, object] = {"outcome": outcome, "closed_at": None if outcome is Outcome.OPEN else at or now()}
     if (
         outcome not in ATTENDED
         and decision.review_id
@@ -100,7 +140,9 @@ def _unmet(facts: Facts) -> list[Referral]:
     return [referral for referral in facts.referrals if referral.outcome in (Outcome.OPEN, *LOST)]
 
 
-def _open(connection: Connection, episode_id: int, facts: Facts, review_id: int, action: Action, due_on: date) -> None:
+def open_referral(
+    connection: Connection, episode_id: int, facts: Facts, review_id: int, action: Action, due_on: date
+) -> None:
     _withdraw(connection, [referral for referral in facts.referrals if referral.outcome is Outcome.OPEN])
     new = {"episode_id": episode_id, "review_id": review_id, "action": action.value, "due_on": due_on}
     connection.execute(insert(referrals), new)

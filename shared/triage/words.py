@@ -30,6 +30,7 @@ _REOPENED = {
     Code.REASSIGNED: "reopened, a photograph was reassigned",
     Code.NEW_PHOTOGRAPH: "reopened, new photograph",
     Code.NEW_HISTORY: "reopened, new history",
+    Code.DISPUTED: "a laptop's reading waits for the centre's clinician",
 }
 _ALWAYS_SAID = (Code.NOT_PHOTOGRAPHED, Code.SOMEONE_ELSES)
 _PHRASES = {

@@ -7,10 +7,12 @@ import pytest
 from sqlalchemy import update
 
 from retinaq.shared.database.batches import batches
+from retinaq.shared.database.columns import now
+from retinaq.shared.database.laptops import proposals
 from retinaq.shared.domain import Layer, Picture, mask_name
 from tests.support.camps import photograph
 from tests.support.clinics import eye, graded, pictures, review
-from tests.support.jobs import finish_job
+from tests.support.jobs import add_row, finish_job
 
 EVERYONE = {"uploader", "coordinator", "clinician", "administrator"}
 STAFF = EVERYONE - {"uploader"}
@@ -27,6 +29,9 @@ ALLOWED = {
     r"\w+ /(subscriptions|deliveries|messages)\b.*": {"administrator"},
     r"\w+ /exports.*": {"coordinator", "administrator"},
     r"\w+ /worklist/next|\w+ /cases/1/(claim|reviews|recommendation)": {"clinician"},
+    r"POST /proposals/1/verdict": {"clinician"},
+    r"\w+ /proposals": STAFF,
+    r"POST /sync/.*": EVERYONE,
     r"\w+ /cases/1/slip|GET /(wordings.*|sites|openapi.json)|\w+ /(me|tokens|account|sign-out)\b.*|PAGE /": EVERYONE,
     r"\w+ /(worklist|cases|photographs|calls|referrals|dashboard|programme)\b.*": STAFF,
     r"(PATCH|DELETE) /(jobs|episodes)/.*|POST /(patient-records|corrections)/.*": STAFF,
@@ -91,9 +96,12 @@ def valid_requests(clinic):
         connection.execute(update(batches).values(keep_masks=True))
     review(clinic.admin, 1, left=3, right={"gradability": "ungradable"}).raise_for_status()
     clinic.admin.patch("/jobs/1", json={"eye": "left"}).raise_for_status()
+    waiting = {"subject": "right", "value": "absent", "made_at": now(), "key": "k", "source": "s"}
+    add_row(clinic.backend, proposals, episode_id=1, user_id=1, **waiting)
     eyes = {"left": eye(3), "right": {"gradability": "ungradable"}}
     return {
         "POST /cases/1/calls": {"json": {"note": "No answer"}},
+        "POST /proposals/1/verdict": {"json": {"verdict": "decline"}},
         "POST /cases/1/told": {"json": {"advice": "immediate"}},
         "DELETE /jobs/1/patient": {"params": {"preview": True}},
         "POST /cases/1/recommendation": {"json": eyes},
