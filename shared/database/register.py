@@ -39,6 +39,11 @@ patients = table(
     Column("phone", Text),
     Column("folder", Text),  # where the ID was read from a file's name, in a batch that names no site
     Column("id_confirmed", Boolean, nullable=False, default=False),  # as another person's than a look-alike ID
+    Column("programme_id", Text, index=True),  # such as a national health number, in one spelling
+    Column("confirmed_programme_id", Text),  # a person found it to be theirs, though other records differ
+    # Only `retinaq.shared.register.links` writes these two.
+    Column("link", Text, index=True),  # the same in all of one person's records, where they have several
+    Column("link_in_doubt", Boolean, nullable=False, default=False, server_default=false()),
     Column("created_at", UtcDateTime, nullable=False, default=now),
     UniqueConstraint("site_id", "identifier", "variant"),
 )
