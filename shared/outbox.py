@@ -10,7 +10,7 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import programme
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import upsert
-from retinaq.shared.database.messages import Event, batch_arrivals, consents, deliveries, subscriptions
+from retinaq.shared.database.messages import DeliveryState, Event, batch_arrivals, consents, deliveries, subscriptions
 from retinaq.shared.database.register import episodes
 
 IN_USE = subscriptions.c.url.is_not(None)
@@ -30,12 +30,17 @@ def listeners(connection: Connection, event: Event, site_id: int) -> list[int]:
 
 
 def add(
-    connection: Connection, to: Iterable[int], event: Event, subject_id: int | None, data: Mapping[str, object]
+    connection: Connection,
+    to: Iterable[int],
+    event: Event,
+    subject_id: int | None,
+    data: Mapping[str, object],
+    **columns: object,
 ) -> None:
     """`data` is sent as it is, so it holds ids, counts and codes alone."""
     for subscription_id in to:
         row = {"subscription_id": subscription_id, "event": event, "subject_id": subject_id, "data": dict(data)}
-        connection.execute(insert(deliveries), row | {"key": secrets.token_hex(16)})
+        connection.execute(insert(deliveries), row | columns | {"key": secrets.token_hex(16)})
 
 
 def about_case(connection: Connection, episode_id: int) -> dict[str, object]:
@@ -60,6 +65,24 @@ def result_is_owed(connection: Connection, episode_id: int) -> None:
     agreed = select(consents.c.id).join(episodes).where(episodes.c.patient_id == case.patient_id, consents.c.given)
     if connection.scalar(agreed.limit(1)):
         add(connection, to, Event.PATIENT_RESULT, case.id, {"case": case.id, "review": case.decision_id})
+
+
+def last_told(connection: Connection, episode_id: int) -> dict[str, Any]:
+    """The data of the last result that was sent to the case's patient, among them its `advice`."""
+    sent = select(deliveries.c.data).where(
+        deliveries.c.subject_id == episode_id,
+        deliveries.c.event == Event.PATIENT_RESULT,
+        deliveries.c.state == DeliveryState.SENT,
+    )
+    return connection.scalar(sent.order_by(deliveries.c.tried_at.desc(), deliveries.c.id.desc()).limit(1)) or {}
+
+
+def note_told_by_laptop(connection: Connection, episode: Row[Any], advice: str) -> None:
+    """A laptop with a gateway of its own sent this before its first push, so the centre does not send it again."""
+    if not last_told(connection, episode.id):
+        to, data = listeners(connection, Event.PATIENT_RESULT, episode.site_id), {"case": episode.id, "advice": advice}
+        sent = {"state": DeliveryState.SENT, "tried_at": now(), "note": "A laptop sent it, before its first push."}
+        add(connection, to, Event.PATIENT_RESULT, episode.id, data, **sent)
 
 
 def note_arrivals(connection: Connection, batch_ids: Iterable[int]) -> None:

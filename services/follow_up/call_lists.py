@@ -70,7 +70,7 @@ def call_list(connection: Connection, caller: Caller, query: CallQuery) -> CallL
     """Whoever has been due for longest comes first or, without a referral, whoever was screened first."""
     rules, today = load_rules(connection), now().date()
     if query.show in ("recall", "changed"):
-        wanted = _due_for_recall(rules, today) if query.show == "recall" else EPISODES.where(RESULT_CHANGED)
+        wanted = due_for_recall(rules, today) if query.show == "recall" else EPISODES.where(RESULT_CHANGED)
         day, key = episodes.c["started_on", "id"]
     else:
         wanted = _referred(query, today)
@@ -136,7 +136,7 @@ def _referred(query: CallQuery, today: date) -> Select[*tuple[Any, ...]]:
     return EPISODES.join(referrals, current).where(which)
 
 
-def _due_for_recall(rules: Rules, today: date) -> Select[*tuple[Any, ...]]:
+def due_for_recall(rules: Rules, today: date) -> Select[*tuple[Any, ...]]:
     """Each patient's latest screening, once it is nearly a recall interval old, unless its referral is still open.
 
     To be in a camp's register, and not photographed, is no screening.

@@ -1,6 +1,7 @@
 """The slip that a patient takes home from the camp, and the letter that goes to the eye doctor."""
 
 from collections.abc import Iterable
+from datetime import date
 from enum import Enum
 from string import Template
 from typing import Any, Literal
@@ -64,7 +65,7 @@ def compose(connection: Connection, caller: Caller, episode: Row[Any], kind: Kin
         language = patients_language(connection, episode, languages(connection))
     language = language or DEFAULT_LANGUAGE
     wording = load_wording(connection, language)
-    words = _filled(wording, report)
+    words = filled(wording, report, report.due_on)
     pictures = first_pictures(report.photographs, Picture.PREVIEW) if kind == "letter" else {}
     particulars = {
         "label_patient": " · ".join(filter(None, (episode.name, episode.patient))) or episode.file,
@@ -94,14 +95,15 @@ def compose(connection: Connection, caller: Caller, episode: Row[Any], kind: Kin
     )
 
 
-def _filled(wording: Wording, report: Report) -> dict[str, str]:
+def filled(wording: Wording, report: Report, due_on: date | None) -> dict[str, str]:
+    """Every phrase, with this patient's values in place of its placeholders."""
     episode = report.episode
     values = {
         "name": episode.name or "",
         "patient": episode.patient or "",
         "site": episode.site,
         "date": episode.started_on,
-        "due": report.due_on or "",
+        "due": due_on or "",
         "reader": report.review.reader if report.review else "",
         "programme": report.rules.name,
         "contact": report.rules.contact,

@@ -1,4 +1,4 @@
-"""Every word on a slip or a letter, which a programme can change and translate."""
+"""Every word on a slip, a letter or a message to a patient, which a programme can change and translate."""
 
 from string import Template
 from typing import Annotated
@@ -106,6 +106,15 @@ class Wording(Body):
     suspected_macular_degeneration: Phrase = "suspected macular degeneration"
     suspected_glaucoma: Phrase = "suspected glaucoma"
     suspected_laser_scars: Phrase = "suspected laser scars"
+    # A message is its opening, its next step and the contact line. Others may read it, so it names no disease, and
+    # does not use $programme, which often does. A family may share one telephone, so it says whom it is for.
+    message_opening: Phrase = "Eye screening of $date, for $name ($patient):"
+    message_changed: Phrase = "Your result has changed."
+    message_immediate: Phrase = "Please see an eye doctor at once."
+    message_routine: Phrase = "Please see an eye doctor by $due."
+    message_dilated_exam: Phrase = "Please have an eye examination by $due."
+    message_recall: Phrase = "Please be screened again by $due, or at once if your sight changes."
+    message_due_for_screening: Phrase = "It is time for your next eye screening."
 
 
 class WordingChange(Wording, Change):

@@ -1,11 +1,16 @@
-"""The API for destinations and their delivery log."""
+"""The API for destinations and their delivery log, and for patients' consent."""
+
+from typing import Any
 
 from apiflask import APIBlueprint
 from flask import request
+from sqlalchemy import Row
 
+from retinaq.services.http.audit import record_sight
 from retinaq.services.http.context import backend
-from retinaq.services.http.guard import Permission, requires
+from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.messages import delivery_log, destinations
+from retinaq.services.messages.consent import Consent, NewConsent, consent_of, record_consent
 from retinaq.services.messages.delivery_log import DeliveryPage, DeliveryQuery
 from retinaq.services.messages.destinations import (
     AddedDestination,
@@ -14,6 +19,7 @@ from retinaq.services.messages.destinations import (
     Destinations,
     NewDestination,
 )
+from retinaq.services.worklist.episodes import find_episode
 
 blueprint = APIBlueprint("messages", __name__, url_prefix="/api/v1", tag="Messages")
 
@@ -84,3 +90,30 @@ def retry_delivery(delivery_id: int) -> None:
     """Try a waiting or failed message now."""
     with backend().database.write() as connection:
         delivery_log.retry(connection, delivery_id)
+
+
+def shown_consent(episode_id: int) -> tuple[Row[Any], Consent]:
+    with backend().database.read() as connection:
+        case = find_episode(connection, caller(), episode_id)
+        found = consent_of(connection, case)
+    record_sight("view-consent", episode_id=case.id, site_id=case.site_id)
+    return case, found
+
+
+@blueprint.get("/cases/<int:episode_id>/consent")
+@requires(Permission.FOLLOW_UP)
+@blueprint.output(Consent)
+def consent(episode_id: int) -> Consent:
+    """Whether the case's patient has agreed to messages."""
+    return shown_consent(episode_id)[1]
+
+
+@blueprint.post("/cases/<int:episode_id>/consent")
+@requires(Permission.FOLLOW_UP)
+@blueprint.input(NewConsent, arg_name="new")
+@blueprint.output(Consent)
+@blueprint.doc(responses={409: "The register has no valid number, or another one"})
+def give_consent(episode_id: int, new: NewConsent) -> Consent:
+    """Record the patient's yes or no to messages."""
+    with backend().database.write() as connection:
+        return record_consent(connection, caller(), episode_id, new)

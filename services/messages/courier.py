@@ -23,7 +23,7 @@ from retinaq.shared.runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 _THREADS = 16
-_TICK_SECONDS, _DEADLINE_SECONDS = 0.5, 10
+_TICK_SECONDS, _DEADLINE_SECONDS, _RECALL_SECONDS = 0.5, 10, 60
 
 
 def _hand_out_work(backend: Backend) -> None:
@@ -71,6 +71,7 @@ def main() -> None:
             partial(_hand_out_work, backend),
             partial(_watch, backend.database, watches.announce_finished_batches, _TICK_SECONDS),
             partial(_watch, backend.database, watches.announce_deadlines, _DEADLINE_SECONDS),
+            partial(_watch, backend.database, watches.announce_recalls, _RECALL_SECONDS),
         ):
             threading.Thread(target=chore, daemon=True).start()
 

@@ -8,10 +8,14 @@ from sqlalchemy import Connection, select, update
 
 from retinaq.services.http import audit
 from retinaq.services.http.fields import Query, RowId
-from retinaq.services.messages.destinations import find_destination
+from retinaq.services.messages.destinations import FOR_PATIENTS, find_destination
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.messages import DeliveryState, Event, deliveries, subscriptions
 from retinaq.shared.refusal import Conflict, NotFound
+
+_LOG = (
+    select(deliveries, subscriptions.c.name.label("destination")).join(subscriptions).order_by(deliveries.c.id.desc())
+)
 
 
 class DeliveryQuery(Query):
@@ -42,13 +46,17 @@ class DeliveryPage(BaseModel):
 def read_log(connection: Connection, query: DeliveryQuery) -> DeliveryPage:
     """The newest first."""
     wanted = {deliveries.c.subscription_id: query.subscription, deliveries.c.state: query.state}
-    listed = select(deliveries, subscriptions.c.name.label("destination")).join(subscriptions)
-    listed = listed.where(*(column == value for column, value in wanted.items() if value))
+    listed = _LOG.where(*(column == value for column, value in wanted.items() if value))
     if query.cursor:
         listed = listed.where(deliveries.c.id < query.cursor)
-    rows = connection.execute(listed.order_by(deliveries.c.id.desc()).limit(query.limit + 1)).all()
+    rows = connection.execute(listed.limit(query.limit + 1)).all()
     items = [Delivery(**row._asdict()) for row in rows[: query.limit]]
     return DeliveryPage(items=items, next=items[-1].id if len(rows) > query.limit else None)
+
+
+def to_patient_of(connection: Connection, episode_id: int) -> list[Delivery]:
+    theirs = _LOG.where(deliveries.c.subject_id == episode_id, deliveries.c.event.in_(FOR_PATIENTS))
+    return [Delivery(**row._asdict()) for row in connection.execute(theirs)]
 
 
 def retry(connection: Connection, delivery_id: int) -> None:

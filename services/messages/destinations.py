@@ -2,6 +2,7 @@
 
 import base64
 import secrets
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -13,13 +14,14 @@ from retinaq.services.http import audit
 from retinaq.services.http.fields import BLANK_IS_NONE, Body, Line, RowId
 from retinaq.services.messages.channels import apprise_service
 from retinaq.services.messages.parcels import WAITING
+from retinaq.services.messages.to_patients import PHONE
 from retinaq.shared import outbox
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.messages import Audience, DeliveryState, Event, deliveries, subscriptions
 from retinaq.shared.database.register import sites
 from retinaq.shared.domain import Status
-from retinaq.shared.refusal import NotFound, Refusal
+from retinaq.shared.refusal import Conflict, NotFound, Refusal
 
 OFFERED = {
     Event.CASE_URGENT: "A case becomes urgent",
@@ -27,7 +29,11 @@ OFFERED = {
     Event.CASE_DECIDED: "A clinician decides a case",
     Event.REFERRAL_OVERDUE: "A referral is overdue",
     Event.BATCH_FINISHED: "A batch is finished",
+    Event.PATIENT_RESULT: "To the patient: their result, or a changed one",
+    Event.PATIENT_RECALL: "To the patient: they are due for screening",
 }
+FOR_PATIENTS = (Event.PATIENT_RESULT, Event.PATIENT_RECALL)
+_ANY_NUMBER = "12025550100"  # reserved for fiction; it only shows whether a gateway's URL is well formed
 
 _Url = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, pattern=r"^[^\x00-\x1f]*$")]
 
@@ -85,8 +91,13 @@ def checked(new: NewDestination, own_address: str) -> dict[str, Any]:
     events = [event for event in Event if event in new.events]
     if not events:
         raise Refusal("Choose at least one event.")
-    if unfit := [event for event in events if event not in OFFERED]:
-        raise Refusal(f"This destination cannot be sent {', '.join(unfit)}.")
+    if Event.TEST in events:
+        raise Refusal("A test is sent on request, and cannot be subscribed to.")
+    if unfit := [event for event in events if (event in FOR_PATIENTS) != (audience is Audience.PATIENTS)]:
+        raise Refusal(
+            f"This destination cannot be sent {', '.join(unfit)}. "
+            f"An Apprise URL with {PHONE} in it takes the patients' messages, and nothing else."
+        )
     link = str(new.link or own_address).rstrip("/")
     row = {"url": new.url, "address": address, "audience": audience, "events": events, "site_id": new.site_id}
     return row | {"name": new.name or address, "link": link}
@@ -100,6 +111,8 @@ def add_destination(connection: Connection, row: dict[str, Any]) -> AddedDestina
     same = (one for one in others if all(getattr(one, key) == row[key] for key in ("url", "events", "site_id")))
     stored = next(same, None)
     if stored is None:
+        if row["audience"] is Audience.PATIENTS:
+            _require_one_gateway(connection, row, others)
         secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
         signed = {"secret": secret if row["audience"] is Audience.PROGRAM else None}
         stored = connection.execute(insert(subscriptions).returning(subscriptions), row | signed).one()
@@ -127,9 +140,18 @@ def remove_destination(connection: Connection, subscription_id: int) -> None:
     connection.execute(unsent.values(state=DeliveryState.DROPPED, note="The destination was removed."))
 
 
+def pause_gateways(connection: Connection) -> int:
+    """For a restored copy: the original may still run, and a patient hears from only one. Returns how many."""
+    gateways = update(subscriptions).where(outbox.IN_USE, subscriptions.c.audience == Audience.PATIENTS)
+    return connection.execute(gateways.values(paused=True)).rowcount
+
+
 def send_test(connection: Connection, subscription_id: int) -> None:
     """What else waits is tried at once too, since a test is what one sends after a repair."""
-    find_destination(connection, subscription_id)
+    if find_destination(connection, subscription_id).audience is Audience.PATIENTS:
+        raise Conflict(
+            "A gateway writes only to patients who have agreed. Try it on a made-up patient with your number."
+        )
     unsent = update(deliveries).where(deliveries.c.subscription_id == subscription_id, WAITING)
     connection.execute(unsent.values(next_try_at=now()))
     outbox.add(connection, [subscription_id], Event.TEST, None, {})
@@ -144,22 +166,37 @@ def find_destination(connection: Connection, subscription_id: int) -> Row[Any]:
     return found
 
 
+def _require_one_gateway(connection: Connection, new: dict[str, Any], others: Sequence[Row[Any]]) -> None:
+    """Or a patient would be told twice."""
+    if outbox.has_a_centre(connection):
+        raise Conflict("This installation pushes to a centre. Add the patients' gateway there.")
+    for other in others:
+        same_patients = None in (other.site_id, new["site_id"]) or other.site_id == new["site_id"]
+        if same_patients and set(other.events) & set(new["events"]):
+            raise Conflict(f"{other.name} sends these messages to these patients already. Remove it first.")
+
+
 def _read_url(url: str) -> tuple[Audience, str]:
     """Whom a URL serves, and as much of it as may be shown. A webhook's path is often its password."""
     if url.lower().startswith(("http://", "https://")):
+        if PHONE in url:
+            raise Refusal(f"{PHONE} needs an Apprise URL. For a gateway that takes a POST, use jsons:// or forms://.")
         try:
             HttpUrl(url)
             parts = urlsplit(url)
         except (ValidationError, ValueError):
             raise Refusal("This is not a web address that can be called.") from None
         return Audience.PROGRAM, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-    service = apprise_service(url)
+    service = apprise_service(url.replace(PHONE, _ANY_NUMBER))
     if service is None:
         raise Refusal(
             "The address must start with http:// or https://, or be one that Apprise accepts, such as "
             "mailtos://user:password@smtp.example.org?from=screening@example.org&to=nurse@example.org"
         )
-    return Audience.STAFF, f"{service.service_name} ({url.partition(':')[0].lower()})"
+    return (
+        Audience.PATIENTS if PHONE in url else Audience.STAFF,
+        f"{service.service_name} ({url.partition(':')[0].lower()})",
+    )
 
 
 def _shown(connection: Connection, subscription_id: int) -> Destination:

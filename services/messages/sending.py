@@ -10,7 +10,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, exists, select, update
 
-from retinaq.services.messages import to_programs, to_staff
+from retinaq.services.messages import to_patients, to_programs, to_staff
 from retinaq.services.messages.channels import TIMEOUT_SECONDS, Undelivered
 from retinaq.services.messages.parcels import LONGEST_PAUSE, WAITING, Parcel, Withheld, is_due
 from retinaq.shared.database.columns import now
@@ -29,6 +29,7 @@ _ACTIVE = IN_USE & ~subscriptions.c.paused
 _PACKERS: dict[Audience, Callable[[Connection, Row[Any], Row[Any]], Parcel | Withheld]] = {
     Audience.PROGRAM: to_programs.pack,
     Audience.STAFF: to_staff.pack,
+    Audience.PATIENTS: to_patients.pack,
 }
 
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, Select, delete, exists, func, select
+from sqlalchemy import ColumnElement, Connection, Row, Select, delete, exists, extract, func, select
 
+from retinaq.services.follow_up.call_lists import due_for_recall
 from retinaq.services.intake.batches import BATCHES, progress
 from retinaq.services.worklist.listing import is_overdue
 from retinaq.shared import outbox
@@ -13,7 +14,7 @@ from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.clinic import referrals
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import Database
-from retinaq.shared.database.messages import Event, batch_arrivals, deliveries, subscriptions
+from retinaq.shared.database.messages import Event, batch_arrivals, consents, deliveries, subscriptions
 from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Status
 from retinaq.shared.triage.episode import load_rules
@@ -62,17 +63,26 @@ def announce_finished_batches(database: Database) -> None:
 
 def announce_deadlines(database: Database) -> None:
     """Each destination hears once of each deadline that has passed, also of those that passed before it was added."""
+    _announce_each(database, {Event.CASE_OVERDUE: _cases_overdue, Event.REFERRAL_OVERDUE: _referrals_overdue})
+
+
+def announce_recalls(database: Database) -> None:
+    _announce_each(database, {Event.PATIENT_RECALL: _recalls_due})
+
+
+def _announce_each(database: Database, searches: dict[Event, _Unannounced]) -> None:
     with database.read() as connection:
         destinations = connection.execute(select(subscriptions).where(outbox.IN_USE)).all()
     for destination in destinations:
-        for event in _DEADLINES.keys() & destination.events:
-            _announce(database, destination, Event(event))
+        for event, search in searches.items():
+            if event in destination.events:
+                _announce(database, destination, event, search)
 
 
-def _announce(database: Database, destination: Row[Any], event: Event) -> None:
+def _announce(database: Database, destination: Row[Any], event: Event, search: _Unannounced) -> None:
     told = (deliveries.c.subscription_id == destination.id) & (deliveries.c.event == event)
     with database.read() as connection:
-        untold = _DEADLINES[event](load_rules(connection), told)
+        untold = search(load_rules(connection), told)
         if destination.site_id:
             untold = untold.where(episodes.c.site_id == destination.site_id)
         case_ids = [row.case for row in connection.execute(untold)]
@@ -100,4 +110,12 @@ def _referrals_overdue(_rules: Rules, told: ColumnElement[bool]) -> Select[*tupl
     return theirs.where(referral_is_overdue(), ~exists().where(told, deliveries.c.subject_id == referrals.c.id))
 
 
-_DEADLINES: dict[Event, _Unannounced] = {Event.CASE_OVERDUE: _cases_overdue, Event.REFERRAL_OVERDUE: _referrals_overdue}
+def _recalls_due(rules: Rules, told: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    """Each at about the time of day at which its patient agreed, when they were awake, in whatever time zone."""
+    visit, hour = episodes.alias(), now().hour
+    agreed = select(visit.c.patient_id).join(consents, consents.c.episode_id == visit.c.id).where(consents.c.given)
+    awake = agreed.where(extract("hour", consents.c.created_at).in_([hour, (hour - 1) % 24]))
+    due = due_for_recall(rules, now().date()).with_only_columns(
+        episodes.c.id.label("subject"), episodes.c.id.label("case")
+    )
+    return due.where(episodes.c.patient_id.in_(awake), ~exists().where(told, deliveries.c.subject_id == episodes.c.id))

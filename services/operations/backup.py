@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, exc, func, insert, select
 
+from retinaq.services.messages.destinations import pause_gateways
 from retinaq.services.operations.backup_folder import BackupFolder, DamagedFile
 from retinaq.services.operations.backup_losses import losses
 from retinaq.services.operations.consistency import Reference, references
@@ -29,6 +30,7 @@ class Copied:
     jobs: int = 0
     objects: int = 0
     mended: int = 0  # of those objects, how many took the place of a damaged copy
+    paused_gateways: int = 0
     faults: list[str] = field(default_factory=list)
 
     def copy(self, reference: Reference, read: _Read, write: Callable[[str, bytes], None]) -> bool:
@@ -90,6 +92,7 @@ def restore(backend: Backend, root: Path, passphrase: str | None = None) -> Copi
                 with backend.database.write() as target:
                     copied.jobs = _copy_tables(source, target)
                     release_all(target)
+                    copied.paused_gateways = pause_gateways(target)
         except (exc.DatabaseError, sqlite3.DatabaseError, DamagedFile) as error:
             raise OperatorError(f"{folder.snapshot} is damaged. No row was restored.") from error
     return copied

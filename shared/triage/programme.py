@@ -4,7 +4,7 @@ import hmac
 from datetime import date, datetime, timedelta
 
 from dateutil.relativedelta import relativedelta
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from retinaq.shared.domain import Tier
 from retinaq.shared.triage.reading import Action
@@ -15,6 +15,7 @@ class Rules(BaseModel):
 
     name: str = Field("Diabetic eye screening", min_length=1, max_length=200, title="Programme name")
     contact: str = Field("", max_length=500, title="Where patients go or call, as printed on slips and letters")
+    phone_country: str = Field("", title="Country of telephone numbers that have no +, such as IN or KE")
     urgent_read_hours: int = Field(24, ge=1, le=24 * 30, title="Hours to read an urgent case")
     other_read_days: int = Field(7, ge=1, le=365, title="Days to read any other case")
     immediate_referral_days: int = Field(1, ge=0, le=90, title="Days until a referral made at once is overdue")
@@ -25,6 +26,16 @@ class Rules(BaseModel):
     claim_minutes: int = Field(10, ge=1, le=240, title="Minutes until an abandoned case comes back")
     second_read: bool = Field(False, title="Blind second read, with arbitration")
     refer_urgent_on_first_read: bool = Field(True, title="Refer urgent cases without waiting for the second read")
+
+    @field_validator("phone_country")
+    @classmethod
+    def _require_country(cls, typed: str) -> str:
+        if code := typed.strip().upper():
+            from phonenumbers import SUPPORTED_REGIONS
+
+            if code not in SUPPORTED_REGIONS:
+                raise ValueError("give the country's two letters, such as IN, KE or GB")
+        return code
 
     def time_to_read(self, tier: Tier) -> timedelta | None:
         """How long a case may wait. A cleared patient needs no reader."""

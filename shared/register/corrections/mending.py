@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Row, Table, delete, exists, select, update
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import calls, findings, papers, referrals, reviews
 from retinaq.shared.database.laptops import proposals
+from retinaq.shared.database.messages import consents
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import Status, Tier
 from retinaq.shared.register import entries
@@ -30,7 +31,7 @@ from retinaq.shared.triage.reading import Outcome
 from retinaq.shared.triage.referrals import follow_photographs
 from retinaq.shared.triage.tiers import is_below
 
-OF_THE_VISIT = (reviews, referrals, calls, papers, proposals)
+OF_THE_VISIT = (reviews, referrals, calls, papers, proposals, consents)
 """The tables whose rows stay with an episode when its photographs leave, and go along when it joins another."""
 
 _TIERS = select(*episodes.c["id", "tier", "decision"], patients.c.identifier).select_from(episodes.outerjoin(patients))
@@ -132,9 +133,10 @@ class Mending:
         self.touch([target_id])
 
     def has_been_followed_up(self, episode_id: int) -> bool:
-        """Whether the patient has been given a paper, called, or had an outcome recorded."""
+        """Whether the patient has been given a paper, called, asked for consent, or had an outcome recorded."""
         ended = referrals.c.outcome.not_in([Outcome.OPEN.value, Outcome.WITHDRAWN.value])
-        return self._has(episode_id, calls) or self._has(episode_id, papers) or self._has(episode_id, referrals, ended)
+        spoken_to = any(self._has(episode_id, table) for table in (calls, papers, consents))
+        return spoken_to or self._has(episode_id, referrals, ended)
 
     def finish(self) -> list[Lowered]:
         """Let referrals follow the findings, drop what is left empty, and triage all that it bears on."""
@@ -174,7 +176,7 @@ class Mending:
     def _drop_if_empty(self, episode_id: int) -> None:
         """An episode with no photographs stays in view if anyone has acted on it, or if its history asks for it."""
         standing = referrals.c.outcome != Outcome.WITHDRAWN.value
-        in_use = any(self._has(episode_id, table) for table in (jobs, reviews, calls, papers))
+        in_use = any(self._has(episode_id, table) for table in (jobs, reviews, calls, papers, consents))
         if not (in_use or self._has(episode_id, referrals, standing)) and entries.release(self.connection, episode_id):
             self.connection.execute(delete(referrals).where(referrals.c.episode_id == episode_id))
             self.connection.execute(delete(episodes).where(episodes.c.id == episode_id))

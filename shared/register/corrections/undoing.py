@@ -19,6 +19,7 @@ from retinaq.shared.database.columns import UtcDateTime, now
 from retinaq.shared.database.corrections import corrections
 from retinaq.shared.database.engine import upsert
 from retinaq.shared.database.laptops import proposals
+from retinaq.shared.database.messages import consents
 from retinaq.shared.database.register import entries, episodes, patients
 from retinaq.shared.refusal import Conflict
 from retinaq.shared.register.corrections.mending import Lowered, Mending
@@ -33,6 +34,7 @@ _MOVED = {  # it only changes these columns
     jobs: ("episode_id", "identity", "eye", "captured_on"),
     reviews: ("episode_id",),
     calls: ("episode_id",),
+    consents: ("episode_id",),
     papers: ("episode_id",),
     proposals: ("episode_id",),
 }

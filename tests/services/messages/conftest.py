@@ -31,6 +31,7 @@ class Courier:
             self.change(deliveries, next_try_at=now() - timedelta(seconds=1))
         watches.announce_finished_batches(self.database)
         watches.announce_deadlines(self.database)
+        watches.announce_recalls(self.database)
         with self.database.read() as connection:
             due = sending.with_work(connection)
         for subscription_id in due:
