@@ -3,8 +3,6 @@ import pytest
 from retinaq.shared.database.messages import subscriptions
 from tests.support.jobs import rows
 
-pytestmark = pytest.mark.portable
-
 
 @pytest.mark.parametrize(
     ("change", "words"),

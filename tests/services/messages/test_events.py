@@ -13,14 +13,13 @@ from retinaq.shared.jobs import leases
 from tests.support.clinics import graded, review
 from tests.support.jobs import admit, finish_job, rows
 
-pytestmark = pytest.mark.portable
-
 
 def test_without_a_destination_nothing_is_written(clinic, backend):
     review(clinic.admin, clinic.screen("P1", left=4), left=4).raise_for_status()
     assert rows(backend, deliveries) == rows(backend, batch_arrivals) == []
 
 
+@pytest.mark.portable
 def test_a_webhook_is_signed_and_holds_ids_but_no_particulars(clinic, courier, hook):
     events = ["case.urgent", "case.decided", "batch.finished"]
     secret = courier.subscribe(hook.url, *events, link="https://eyes.example.org/")["secret"]
@@ -82,6 +81,7 @@ def test_a_first_read_decides_nothing_and_an_amendment_or_outcome_is_told_apart(
     assert [delivery["data"]["advice"] for delivery in courier.log()] == ["routine", "immediate"]
 
 
+@pytest.mark.portable
 def test_each_deadline_is_announced_once_and_only_to_its_own_site(clinic, courier, hook):
     unread, referred = clinic.screen("P1", left=4), clinic.screen("P2", left=4)
     clinic.screen("P3", left=2)
@@ -99,6 +99,7 @@ def test_each_deadline_is_announced_once_and_only_to_its_own_site(clinic, courie
     assert heard == [("case.overdue", unread), ("referral.overdue", referred)]
 
 
+@pytest.mark.portable
 def test_a_batch_is_finished_once_for_each_spell_of_work(clinic, backend, courier, hook):
     first, second = clinic.camp().send("1_left.jpg", "1_right.jpg")
     courier.subscribe(hook.url, "batch.finished")

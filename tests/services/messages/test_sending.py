@@ -10,8 +10,6 @@ from tests.support.clinics import graded, review
 from tests.support.jobs import finish_job, rows
 from tests.support.stack import wait_for
 
-pytestmark = pytest.mark.portable
-
 
 def test_a_failure_is_logged_and_tried_again_under_the_same_id(clinic, courier, hook):
     courier.subscribe(hook.url, "case.urgent")
@@ -36,6 +34,7 @@ def test_a_redirect_is_not_followed(clinic, courier, hook):
     assert (len(hook.requests), courier.log()[0]["note"]) == (1, "It answered 307.")
 
 
+@pytest.mark.portable
 def test_one_refused_message_blocks_no_other_and_is_given_up_after_a_week(clinic, backend, courier, hook):
     courier.subscribe(hook.url, "case.urgent")
     refused, other = clinic.screen("P1", left=4), clinic.screen("P2", left=4)
@@ -65,6 +64,7 @@ def test_a_clock_that_was_ahead_holds_nothing_back(clinic, courier, hook):
     assert hook.types() == ["case.urgent"]
 
 
+@pytest.mark.portable
 def test_while_a_destination_hangs_results_are_stored_and_no_second_courier_sends(clinic, courier, hook):
     destination = courier.subscribe(hook.url, "case.urgent")["id"]
     clinic.screen("P1", left=4)
@@ -80,6 +80,7 @@ def test_while_a_destination_hangs_results_are_stored_and_no_second_courier_send
     assert len(hook.received) == 2
 
 
+@pytest.mark.portable
 def test_a_bulk_upload_makes_one_message_to_a_person(clinic, backend, courier, mail):
     courier.subscribe(mail.url, "case.urgent", "batch.finished", link="https://eyes.example.org")
     for job in clinic.camp().send(*(f"{number}_left.jpg" for number in range(100, 116))):

@@ -16,8 +16,6 @@ from retinaq.shared.outbox import leave_patients_to_centre
 from tests.support.clinics import review
 from tests.support.jobs import rows, write
 
-pytestmark = pytest.mark.portable
-
 PHONE, OTHER_PHONE = "+1 202 555 0143", "+1 202 555 0199"
 EVENTS = ("patient.result", "patient.recall")
 
@@ -137,6 +135,7 @@ def test_a_superseded_message_is_dropped_and_the_log_holds_no_number(clinic, gat
     assert [delivery["state"] for delivery in gateway.courier.log()] == ["dropped", "dropped", "sent"]
 
 
+@pytest.mark.portable
 def test_a_changed_result_is_sent_as_such_and_its_patient_is_to_be_called(clinic, gateway):
     case = gateway.patient()
     for grade, sent in ((0, 1), (1, 1), (4, 2)):
@@ -178,6 +177,7 @@ def test_a_message_is_in_the_patients_language_and_the_programmes_words(clinic, 
     assert gateway.texts() == ["नमस्ते $due, तुरंत <b>आँख</b> के डॉक्टर से मिलें।"]
 
 
+@pytest.mark.portable
 def test_recall_is_sent_once_by_day_and_only_to_those_who_are_due(clinic, gateway):
     long_ago = {"captured_on": str(now().date() - timedelta(days=350))}
     gateway.patient("due", **long_ago)
@@ -193,6 +193,7 @@ def test_recall_is_sent_once_by_day_and_only_to_those_who_are_due(clinic, gatewa
     assert text.endswith("(due): It is time for your next eye screening.")
 
 
+@pytest.mark.portable
 def test_consent_follows_a_correction_and_its_undo_and_goes_with_an_erasure(clinic, backend, gateway):
     known, mistyped = clinic.screen("P1", name="Asha Rao"), gateway.patient("P11")
     corrected = clinic.admin.patch(f"/episodes/{mistyped}/patient", json={"patient": "P1"}).raise_for_status().json()
@@ -208,6 +209,7 @@ def test_consent_follows_a_correction_and_its_undo_and_goes_with_an_erasure(clin
     assert gateway.texts() == rows(backend, consents) == []
 
 
+@pytest.mark.portable
 def test_only_one_gateway_of_one_installation_writes_to_a_patient(clinic, backend, new_backend, gateway, tmp_path):
     def add_another(**options):
         return clinic.admin.post("/subscriptions", json={"url": gateway.url + "&x=1", "events": EVENTS} | options)
