@@ -60,7 +60,7 @@ def pack(connection: Connection, destination: Row[Any], delivery: Row[Any]) -> P
         writing.execute(update(deliveries).where(deliveries.c.id == delivery.id).values(data=delivery.data | told))
         record_paper(writing, case, "slip")
 
-    send = partial(_send, destination.url, consent.phone, _worded(connection, report, is_result))
+    send = partial(_send, destination.url, consent.phone, _worded(connection, report, is_result, last.get("advice")))
     return Parcel([delivery.id], send, record if is_result else None)
 
 
@@ -110,13 +110,13 @@ def _identity_is_in_doubt(connection: Connection, report: Report) -> bool:
     )
 
 
-def _worded(connection: Connection, report: Report, is_result: bool) -> str:
+def _worded(connection: Connection, report: Report, is_result: bool, last_advice: str | None) -> str:
     case = report.episode
     wording = load_wording(connection, patients_language(connection, case, languages(connection)) or DEFAULT_LANGUAGE)
     words = filled(wording, report, report.due_on if is_result else report.rules.due_on(Action.RECALL, case.started_on))
     keys = ["message_opening", "message_due_for_screening"]
     if is_result:
-        earlier = earlier_advice(connection, [case.id]).get(case.id)
-        changed = earlier not in (None, case.advice, Advice.INCOMPLETE, Advice.AWAITING_READER)
+        earlier = {last_advice, earlier_advice(connection, [case.id]).get(case.id)}
+        changed = bool(earlier - {None, case.advice, Advice.INCOMPLETE, Advice.AWAITING_READER})
         keys = ["message_opening", *["message_changed"] * changed, f"message_{case.advice}"]
     return " ".join(word for key in (*keys, "contact_line") for word in words[key].split())

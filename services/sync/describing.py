@@ -13,6 +13,7 @@ from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.clinic import calls
 from retinaq.shared.database.messages import consents
 from retinaq.shared.database.register import episodes, patients
+from retinaq.shared.outbox import last_told
 from retinaq.shared.register import entries
 from retinaq.shared.register.details import PARTICULARS, Details
 from retinaq.shared.triage.episode import load_facts
@@ -53,6 +54,7 @@ def describe(connection: Connection, episode: Row[Any]) -> SentCase | None:
             for call in load_calls(connection, calls.c.episode_id == episode.id)
         ],
         consents=[SentConsent(made_at=one.created_at, phone=one.phone, given=one.given) for one in said.all()],
+        told=last_told(connection, episode.id).get("advice"),
         absent=sorted(facts.history.absent),
         changes=_changes(source, episode.agreed, values_of(facts)),
     )

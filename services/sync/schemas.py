@@ -13,6 +13,7 @@ from retinaq.services.intake.schemas import FilePath, Sha256
 from retinaq.services.worklist.proposals import ABSENT, PRESENT, REFERRAL
 from retinaq.shared.domain import Grade, Laterality, Tier
 from retinaq.shared.register.details import Details
+from retinaq.shared.triage.decision import Advice
 from retinaq.shared.triage.evidence import Concern
 from retinaq.shared.triage.facts import Referral
 from retinaq.shared.triage.reading import Action, EyeReading, OtherFinding, Outcome, State
@@ -141,6 +142,7 @@ class SentCase(Whose):
     referrals: list[SentReferral] = Field(max_length=_MOST, description="The last is the one that counts")
     calls: list[SentCall] = Field(max_length=_MOST)
     consents: list[SentConsent] = Field(max_length=_MOST)
+    told: Advice | None = Field(None, description="What the laptop's own last message told the patient")
     absent: list[Laterality] = Field(max_length=2)
     changes: list[Change] = Field(max_length=3)
 

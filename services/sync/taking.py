@@ -197,6 +197,8 @@ class _Taking:
         ]
 
     def _take_consents(self) -> None:
+        if self._case.told:
+            outbox.note_told_by_laptop(self._connection, self._episode(), self._case.told)
         for consent in self._case.consents:
             said = {"episode_id": self._id, "phone": consent.phone, "given": consent.given}
             said["created_at"] = consent.made_at

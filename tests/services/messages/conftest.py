@@ -48,6 +48,12 @@ def courier(clinic):
 
 
 @pytest.fixture
+def courier_of():
+    """For a test with several installations."""
+    return Courier
+
+
+@pytest.fixture
 def hook():
     with Webhook() as webhook:
         yield webhook.start()

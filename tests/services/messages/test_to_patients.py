@@ -15,6 +15,7 @@ from retinaq.shared.database.register import patients
 from retinaq.shared.outbox import leave_patients_to_centre
 from tests.support.clinics import review
 from tests.support.jobs import rows, write
+from tests.support.laptops import Programme
 
 PHONE, OTHER_PHONE = "+1 202 555 0143", "+1 202 555 0199"
 EVENTS = ("patient.result", "patient.recall")
@@ -224,3 +225,18 @@ def test_only_one_gateway_of_one_installation_writes_to_a_patient(clinic, backen
     write(backend, leave_patients_to_centre)
     assert gateway.texts() == []
     assert "pushes to a centre" in add_another().json()["message"]
+
+
+def test_what_a_laptop_sent_before_its_first_push_the_centre_does_not_repeat(new_backend, courier_of, hook):
+    with Programme(new_backend) as programme:
+        laptop = programme.laptop("clinician")
+        camp, centre = (Gateway(one, courier_of(one), hook) for one in (laptop, programme.centre))
+        camp.read(camp.patient("before", left=4), 4)
+        assert len(camp.texts()) == 1
+        laptop.push()
+        camp.read(camp.patient("after", left=4), 4)
+        assert len(camp.texts()) == 1
+        laptop.push()
+        programme.centre.grade(before=4, after=4)
+        assert ["(before)" in text for text in centre.texts()] == [True, False]
+        assert "same next step" in centre.courier.log(state="dropped")[0]["note"]

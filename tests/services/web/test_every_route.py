@@ -102,6 +102,7 @@ def valid_requests(clinic):
     return {
         "POST /cases/1/calls": {"json": {"note": "No answer"}},
         "POST /proposals/1/verdict": {"json": {"verdict": "decline"}},
+        "POST /cases/1/consent": {"json": {"given": False}},
         "POST /cases/1/told": {"json": {"advice": "immediate"}},
         "DELETE /jobs/1/patient": {"params": {"preview": True}},
         "POST /cases/1/recommendation": {"json": eyes},
