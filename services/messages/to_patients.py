@@ -4,7 +4,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, select, update
+from sqlalchemy import ColumnElement, Connection, Row, exists, select, update
 
 from retinaq.services.follow_up.call_lists import due_for_recall
 from retinaq.services.follow_up.documents import filled
@@ -81,7 +81,7 @@ def _outdated_result(connection: Connection, report: Report, delivery: Row[Any])
         return "The patient has been seen."
     if decision.action is Action.RECALL:
         case, photographed = report.episode, exists().where(jobs.c.episode_id == episodes.c.id)
-        later = select(episodes.c.id).where(episodes.c.patient_id == case.patient_id, photographed)
+        later = select(episodes.c.id).where(_of_same_person(case), photographed)
         if connection.scalar(later.where(episodes.c.started_on > case.started_on).limit(1)):
             return "The patient has been screened again since."
         return _still_referred(connection, report)
@@ -95,16 +95,27 @@ def _outdated_recall(connection: Connection, report: Report) -> str | None:
 
 def _still_referred(connection: Connection, report: Report) -> str | None:
     """To hear only of their next screening would tell such a patient that all is well."""
-    theirs = connection.execute(select(episodes).where(episodes.c.patient_id == report.episode.patient_id)).all()
+    theirs = connection.execute(select(episodes).where(_of_same_person(report.episode))).all()
     referred = any(_NEEDS_A_DOCTOR.intersection(decision_of(episode).steps) for episode in theirs)
     return "The patient has still to see an eye doctor." if referred else None
 
 
+def _of_same_person(case: Row[Any]) -> ColumnElement[bool]:
+    """Their screenings, at whichever site."""
+    own = patients.alias()
+    link = select(own.c.link).where(own.c.id == case.patient_id).scalar_subquery()
+    return episodes.c.patient_id.in_(
+        select(patients.c.id).where((patients.c.id == case.patient_id) | (patients.c.link == link))
+    )
+
+
 def _identity_is_in_doubt(connection: Connection, report: Report) -> bool:
     case = report.episode
-    namesakes = select(patients.c.id).where(patients.c.site_id == case.site_id, patients.c.identifier == case.patient)
+    same_id = (patients.c.site_id == case.site_id) & (patients.c.identifier == case.patient)
+    records = connection.execute(select(patients).where(same_id)).all()
     return (
-        len(connection.scalars(namesakes).all()) > 1
+        len(records) > 1
+        or any(record.link_in_doubt for record in records)
         or any(photograph.is_copy for photograph in report.photographs)
         or any(case.patient_id in (new.id, known.id) for new, known in look_alikes(connection, case.site_id))
     )

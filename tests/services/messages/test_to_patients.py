@@ -170,6 +170,19 @@ def test_a_message_waits_while_the_patients_identity_is_in_doubt(clinic, backend
     assert len(gateway.texts()) == 1
 
 
+def test_linked_records_at_other_sites_count_and_a_doubtful_link_holds_a_message(clinic, gateway):
+    gateway.read(clinic.screen("S7", left=4, site="South"), 4)
+    case = gateway.patient()
+    gateway.read(case, 0)
+    gateway.courier.change(patients, link="9434765919/1")
+    assert gateway.texts() == []
+    gateway.read(case, 2)
+    gateway.courier.change(patients, link_in_doubt=True)
+    assert gateway.texts() == []
+    gateway.courier.change(patients, link_in_doubt=False)
+    assert len(gateway.texts()) == 1
+
+
 def test_a_message_is_in_the_patients_language_and_the_programmes_words(clinic, gateway):
     words = {"message_opening": "नमस्ते $name,", "message_immediate": "तुरंत <b>आँख</b> के डॉक्टर से मिलें।"}
     clinic.admin.put("/wordings/hi", json=words).raise_for_status()
