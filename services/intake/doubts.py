@@ -70,9 +70,12 @@ def _identity_conflicts(connection: Connection, batch: Row[Any]) -> Iterator[Pro
     for new in connection.execute(newcomers.order_by(patients.c.id)).all():
         namesakes = select(patients).where(patients.c.site_id == new.site_id, patients.c.identifier == new.identifier)
         known = connection.execute(namesakes.order_by(patients.c.variant).limit(1)).one()
+        if differing := differences(known, new):
+            doubt = f"came with another {' and '.join(differing)}"
+        else:
+            doubt = "the ID has been given to another too, and what came since does not say whose it is"
         message = (
-            f"Patient {new.identifier} is known as {_described(known)}, but came with another "
-            f"{' and '.join(differences(known, new)) or 'description'}: {_described(new)}. "
+            f"Patient {new.identifier} is known as {_described(known)}, but {doubt}: {_described(new)}. "
             "The photographs are graded, and kept apart until a person decides."
         )
         yield Problem(kind=Kind.IDENTITY_CONFLICT, message=message, patient_record=new.id, patient=new.identifier)

@@ -188,12 +188,13 @@ class Reception:
 
     def _enrolled(self, register: Register, statements: Statements, arrival: Arrival) -> NewJob:
         stated, from_name = (arrival.stated or Details()).without(*KEPT), self._pattern.read(arrival.path)
-        identity = Identity(stated=stated, embedded=arrival.embedded, by_folder=self._batch.site is None)
+        by_folder = self._batch.site is None or self._pattern.may_misread(arrival.path)
+        identity = Identity(stated=stated, embedded=arrival.embedded, by_folder=by_folder)
         identity = statements.await_photograph(identity, identity.resolve(from_name))
         details = identity.resolve(from_name)
         episode_id, original_key = None, None if arrival.rejection else arrival.original_key
         if details.patient or original_key:  # a stray document is nobody's to read
-            episode_id = register.enrol(details, details.captured_on or now().date(), self._batch.id)
+            episode_id = register.enrol(details, details.captured_on or now().date())
         return NewJob(
             arrival.path,
             arrival.sha256,

@@ -135,7 +135,9 @@ class Statements:
         for identifier, own in rows_by_id.items():
             for row in own:
                 theirs = _fitting(row, photographs_by_id[identifier])
-                if theirs and not row.alone and _is_one_visit(own):
+                if not row.alone and len({photograph.patient_id for photograph in theirs}) > 1:
+                    self._keep_for_each(row.details, theirs)
+                elif theirs and not row.alone and _is_one_visit(own):
                     for photograph in theirs:
                         whose = Details(patient=photograph.given.patient, folder=photograph.given.folder)
                         said = whose.over(row.details.without("patient"))
@@ -143,6 +145,18 @@ class Statements:
                 else:
                     self._keep_row(row.details, theirs[-1].episode_id if theirs else None)
         self.of_photographs(statements)
+
+    def _keep_for_each(self, details: Details, photographs: Sequence[_Photograph]) -> None:
+        """A row fits several people who share its ID. It can raise the alarm for each, and takes nothing from any."""
+        alarming = [name for name in HISTORY if entries.concerns(Details(**details.said(name)))]
+        said = Details(**details.said(*alarming, "notes"))
+        own_entries = self._entries_by_job([photograph.id for photograph in photographs])
+        for one in photographs:
+            if one.episode_id:
+                self._keep(one.id, one.episode_id, one.given.patient, said, own_entries[one.id])
+        if details.phone:
+            unreachable = patients.c.id.in_({one.patient_id for one in photographs}) & patients.c.phone.is_(None)
+            self._connection.execute(update(patients).where(unreachable).values(phone=details.phone))
 
     def _take_along(self, before: _Photograph, after: _Photograph, said: Details, own: Sequence[Entry]) -> Details:
         """History stays with its patient, unless the row that gave it is mended and gives it again."""
@@ -216,7 +230,7 @@ class Statements:
         else:
             day = details.captured_on or now().date()
             joined = None if details.captured_on else photographed_in
-            episode_id = joined or self._register.enrol(details, day, self._batch_id)
+            episode_id = joined or self._register.enrol(details, day)
             entries.add(self._connection, episode_id, self._batch_id, None, details)
         self._mending.touch([episode_id])
 

@@ -39,7 +39,7 @@ def take_case(connection: Connection, caller: Caller, case: SentCase) -> Answer:
     episode_id = search.episode_id()
     if episode_id is None and case.has_acts and case.known.patient:  # their photographs were all someone else's
         day = case.known.captured_on or now().date()
-        episode_id = search.register.enrol(case.known, day, search.batch.id)
+        episode_id = search.register.enrol(case.known, day)
         retriage(connection, episode_id)
     if episode_id is None:
         fate = Fate.INCOMPLETE if case.has_acts or not case.files else Fate.TAKEN

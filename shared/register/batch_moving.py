@@ -30,7 +30,7 @@ def move_episodes(connection: Connection, batch_id: int, episode_ids: list[int],
     arriving = mendings[site_id]
     for episode in connection.execute(astray).all():
         person = _person(connection, batch_id, episode)
-        owner = arriving.register.patient(person, batch_id)
+        owner = arriving.register.patient(person)
         if _has_other_batches(connection, batch_id, episodes.c.id == episode.id):
             target = arriving.register.join_episode(owner, episode.started_on)
             target = target or arriving.register.start_episode(owner, episode.started_on)

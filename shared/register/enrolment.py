@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.engine import upsert
 from retinaq.shared.database.register import episodes, patients, sites
-from retinaq.shared.register.details import PARTICULARS, Details, differences
+from retinaq.shared.register.details import PARTICULARS, Details
+from retinaq.shared.register.namesakes import single_out
 
 EPISODE_SPAN = timedelta(days=30)
 
@@ -53,27 +54,26 @@ class Register:
         self.site_id = site_id
         connection.execute(select(sites.c.id).where(sites.c.id == site_id).with_for_update(key_share=True))
 
-    def enrol(self, details: Details, day: date, batch_id: int) -> int:
+    def enrol(self, details: Details, day: date) -> int:
         """The episode for a photograph taken on `day`. One with no patient gets an episode of its own."""
-        patient_id = self.patient(details, batch_id)
+        patient_id = self.patient(details)
         return self.join_episode(patient_id, day) or self.start_episode(patient_id, day)
 
     def namesakes(self, identifier: str) -> Sequence[Row[Any]]:
         """Everyone under this ID: the established patient, then those who await a decision."""
         return self.connection.execute(_NAMESAKES, {"site": self.site_id, "identifier": identifier}).all()
 
-    def patient(self, details: Details, batch_id: int) -> int | None:
-        """The record that these details fit, with its gaps filled. Where none fits they get one of their own."""
+    def patient(self, details: Details) -> int | None:
+        """The record that these details single out, with its gaps filled. Failing that they get one of their own."""
         if not details.patient:
             return None
         particulars = details.said(*PARTICULARS, "folder")
         namesakes = self.namesakes(details.patient)
-        fitting = [known for known in namesakes if not differences(known, details)]
-        if not fitting:
+        known = single_out(namesakes, details)
+        if known is None:
             variant = namesakes[-1].variant + 1 if namesakes else 0
             new = {"site_id": self.site_id, "identifier": details.patient, "variant": variant, **particulars}
             return self.connection.scalar(_ADD_PATIENT, new)
-        known = fitting[0] if len(fitting) == 1 else self._likeliest(fitting, particulars, batch_id)
         self.fill_gaps(known, details)
         return int(known.id)
 
@@ -100,18 +100,6 @@ class Register:
     def start_episode(self, patient_id: int | None, day: date) -> int:
         new = {"site_id": self.site_id, "patient_id": patient_id, "started_on": day}
         return int(self.connection.execute(_ADD_EPISODE, new).scalar_one())
-
-    def _likeliest(self, fitting: Sequence[Row[Any]], particulars: dict[str, Any], batch_id: int) -> Row[Any]:
-        """Of several people under one ID: who shares the most particulars, then who was last in this batch."""
-        latest = dict(
-            self.connection.execute(
-                select(episodes.c.patient_id, func.max(jobs.c.id))
-                .join(jobs, jobs.c.episode_id == episodes.c.id)
-                .where(episodes.c.patient_id.in_([known.id for known in fitting]), jobs.c.batch_id == batch_id)
-                .group_by(episodes.c.patient_id)
-            ).all()
-        )
-        return max(fitting, key=lambda k: (sum(bool(getattr(k, name)) for name in particulars), latest.get(k.id, 0)))
 
     def _last_day(self, episode: Row[Any]) -> date:
         own = select(*jobs.c["captured_on", "created_at"]).where(jobs.c.episode_id == episode.id)

@@ -27,6 +27,14 @@ _DEFAULT = (
     rf"[_ -]{_EYE}(?:[_ -]?\d{{1,3}}| ?\(\d{{1,3}}\))?"
 )
 _EYE_FOLDER = re.compile(rf"(?:{'|'.join(EYE_WORDS)})(?:[_ -]?eyes?)?", re.IGNORECASE)
+# These are dates as cameras write them, and hospitals' numbers too.
+_MONTH_NAME = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_SHORT_DATE = (
+    rf"(?:\d\d{_MONTH}{_DAY}|(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})\d\d|\d{{1,4}}-\d\d?-\d{{1,4}}"
+    rf"|\d{{0,4}}-?{_MONTH_NAME}-?\d{{1,6}}(?:-\d{{2,4}})?)"
+)
+_PERHAPS_A_DAY = re.compile(rf"(?:{_LETTER}+[_-]?)?(?:{_DATE}|{_SHORT_DATE})(?:[-T]?{_TIME}|-\d\d?)?", re.IGNORECASE)
+_PATIENTS_FOLDER = re.compile(rf"(?:p|pt|id|mrn|patient)[_ -]?\d+|(?!(?:{_YEAR}|{_DATE})$)\d{{3,}}", re.IGNORECASE)
 
 
 class NamePattern:
@@ -59,6 +67,15 @@ class NamePattern:
             return Details(eye=eye)
         folder = "/".join(part for part in parts[: -self._depth] if not _EYE_FOLDER.fullmatch(part))
         return Details(patient=patient, eye=eye, folder=folder[-255:].strip() or ".")
+
+    def may_misread(self, path: str) -> bool:
+        """Whether what the default takes for an ID may be a day, or the number of a shot in a patient's folder."""
+        read = self.read(path)
+        if not (self._is_default and read.patient and read.folder):
+            return False
+        folder = read.folder.rpartition("/")[2]
+        in_anothers_folder = folder != read.patient and _PATIENTS_FOLDER.fullmatch(folder)
+        return bool(in_anothers_folder or _PERHAPS_A_DAY.fullmatch(read.patient))
 
 
 def _translate(template: str) -> str:

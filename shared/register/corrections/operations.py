@@ -54,7 +54,7 @@ def move_photograph(register: Register, job_id: int, patient: str, eye: Laterali
     identity = _with_eye(Identity.load(job.identity).moved(patient), eye)
 
     def steps(mending: Mending) -> int | None:
-        owner = register.patient(Details(patient=patient), job.batch_id)
+        owner = register.patient(Details(patient=patient))
         if job.episode_id and job.patient_id is None:
             mending.place(job, identity, job.episode_id)
             return mending.hand_over(job.episode_id, owner, day_of(job))
@@ -112,7 +112,7 @@ def correct_id(register: Register, episode_id: int, patient: str) -> Corrected:
     def steps(mending: Mending) -> int:
         if patient == former_id:
             return episode_id
-        return _rename(mending, episode, person, former_id, register.patient(person, batch_id=0))
+        return _rename(mending, episode, person, former_id, register.patient(person))
 
     scope = undoing.Scope(identifiers=(patient, *filter(None, [former_id])), episode=episode_id)
     return _correct(register, Operation.CORRECT_ID, scope, steps)
@@ -159,7 +159,9 @@ def different_person(register: Register, record_id: int, patient: str | None, *,
     person = Details(patient=patient, **_particulars(record))
 
     def steps(mending: Mending) -> int | None:
-        return _rename_all(mending, record, person, register.patient(person, batch_id=0))
+        if holders:
+            register.fill_gaps(holders[0], person)
+        return _rename_all(mending, record, person, holders[0].id if holders else register.patient(person))
 
     return _correct(
         register, Operation.DIFFERENT_PERSON, undoing.Scope(identifiers=(record.identifier, patient)), steps

@@ -20,6 +20,7 @@ from retinaq.shared.register.corrections.mending import Mending
 from retinaq.shared.register.corrections.photographs import details_of, find_jobs
 from retinaq.shared.register.details import PARTICULARS, Details, Identity, differences
 from retinaq.shared.register.file_names import NamePattern
+from retinaq.shared.register.namesakes import marks
 
 _IDS_A_QUERY = 1000
 
@@ -88,6 +89,10 @@ def _stays(mending: Mending, change: _Change) -> bool:
     record = mending.connection.execute(select(patients).where(patients.c.id == change.job.patient_id)).first()
     if record is None or not change.only_adds or differences(record, change.after):
         return False
+    if record.variant and marks(change.after) - marks(record):  # it may now say which of an ID's people is meant
+        others = [known for known in mending.register.namesakes(record.identifier) if known.id != record.id]
+        if any(marks(known) & marks(change.after) and not differences(known, change.after) for known in others):
+            return False
     mending.register.fill_gaps(record, change.after)
     mending.place(change.job, change.identity, change.job.episode_id)
     return True
@@ -96,7 +101,7 @@ def _stays(mending: Mending, change: _Change) -> bool:
 def _move(mending: Mending, episode_id: int | None, own: Sequence[_Change]) -> int | None:
     """Returns the other episode to which they all went, if there is one."""
     connection, old_patient, day = mending.connection, own[0].job.patient_id, min(change.day for change in own)
-    owners = [mending.register.patient(change.after, change.job.batch_id) for change in own]
+    owners = [mending.register.patient(change.after) for change in own]
     mending.mistake(old_patient)
     if episode_id and len(set(owners)) == 1 and _count(connection, jobs.c.episode_id == episode_id) == len(own):
         same_person = old_patient in (None, owners[0])

@@ -7,6 +7,7 @@ import pytest
 from retinaq.shared.assessment import Assessment
 from retinaq.shared.database.register import episodes, patients
 from tests.support.camps import BLURRED, SEVERE, Camp, photograph
+from tests.support.clinics import ungradable
 from tests.support.jobs import HEALTHY, finish_job, rows
 from tests.support.photograph_files import dicom, retina
 
@@ -151,3 +152,73 @@ def test_a_rejected_file_that_every_patient_has_is_nobodys_copy(camp, backend):
         [job] = camp.post([("file", (f"{patient}_L.png", photograph("logo")))]).json()["jobs"]
         finish_job(backend, job["id"], Assessment(status="rejected", reason="not a fundus"))
     assert camp.visits()["2"]["reason"] == camp.visits()["1"]["reason"]
+
+
+def two_under_one_id(clinic):
+    """Asha and Ravi, whose left eyes are both to be taken again."""
+    for name in ("Asha", "Ravi"):
+        clinic.photograph(f"{name} R", 0, patient="7", name=name, eye="right")
+        clinic.photograph(f"{name} L", ungradable(), patient="7", name=name, eye="left")
+    return clinic.camp()
+
+
+def by_name(camp):
+    return sorted((visit["name"] or "", visit["tier"]) for visit in camp.get("/patients")["items"])
+
+
+def test_a_nameless_retake_under_a_shared_id_clears_neither_until_a_person_decides(clinic):
+    camp = two_under_one_id(clinic)
+    for file in ("7_L.jpg", "7_L_2.jpg"):
+        clinic.photograph(file, 0)
+    assert by_name(camp) == [("", "ungradable"), ("Asha", "ungradable"), ("Ravi", "ungradable")]
+    assert "does not say whose" in camp.problems()[1]["message"]
+    decide(camp, verdict="different", patient="8").raise_for_status()
+    decide(camp, verdict="different", patient="8", join=True).raise_for_status()
+    assert (by_name(camp), camp.problems()) == ([("Asha", "ungradable"), ("Ravi", "clear")], [])
+
+
+@pytest.mark.parametrize("name", ["Asha", "Ravi"])
+def test_a_row_says_whose_a_nameless_retake_is(clinic, name):
+    camp = two_under_one_id(clinic)
+    clinic.photograph("7_L.jpg", 0)
+    camp.apply(f"file,patient,name\n7_L.jpg,7,{name}")
+    assert by_name(camp) == [(one, "clear" if one == name else "ungradable") for one in ("Asha", "Ravi")]
+
+
+def test_a_third_person_under_a_shared_id_is_not_given_the_nameless_retake(clinic):
+    camp = two_under_one_id(clinic)
+    clinic.photograph("7_L.jpg", 0)
+    clinic.photograph("Meena R", 0, patient="7", name="Meena", eye="right")
+    assert by_name(camp) == [(name, "ungradable") for name in ("", "Asha", "Meena", "Ravi")]
+
+
+def test_a_row_that_fits_two_people_takes_nothing_from_either(camp, backend):
+    camp.send("a", patient="7", name="Asha", phone="111", sudden_loss=True)
+    camp.send("b", patient="7", name="Ravi", phone="222")
+    camp.apply("patient,phone,sudden loss,pregnant\n7,333,no,yes")
+    assert [row.phone for row in rows(backend, patients)] == ["111", "222"]
+    assert by_name(camp) == [("Asha", "urgent"), ("Ravi", "refer")]
+
+
+@pytest.mark.parametrize("site", [None, "Madurai"])
+@pytest.mark.parametrize("paths", [("Asha/250301_OD.jpg", "Ravi/250301_OD.jpg"), ("007/01_OD.jpg", "008/01_OD.jpg")])
+def test_what_may_be_a_date_or_a_counter_joins_no_two_folders(api, backend, site, paths):
+    camp = Camp(api, site=site)
+    camp.send(*paths)
+    assert (len(rows(backend, episodes)), kinds(camp)) == (2, ["identity_conflict"])
+
+
+def test_an_honest_repeat_is_nobodys_copy(api, clinic, backend):
+    def send(camp, patient):
+        parts = [("file", (f"{patient}_{side}.jpg", photograph(side))) for side in "LR"]
+        for job in camp.post(parts).json()["jobs"]:
+            finish_job(backend, job["id"])
+        return camp.visits()[patient]
+
+    first = Camp(api, site="Madurai")
+    mistyped = send(first, "05")
+    assert {send(camp, "05")["tier"] for camp in (first, Camp(api, site="Madurai"), Camp(api))} == {"clear"}
+    renamed = Camp(api, site="Madurai")
+    assert send(renamed, "50")["tier"] == "ungradable"
+    api.patch(f"/episodes/{mistyped['episode']}/patient", json={"patient": "50"}).raise_for_status()
+    assert (renamed.visits()["50"]["tier"], renamed.problems()) == ("clear", [])

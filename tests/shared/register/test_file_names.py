@@ -88,3 +88,20 @@ def test_a_template_that_cannot_work_is_refused(template):
 @given(st.from_regex(r"[A-H]{0,3}[0-9]{1,7}", fullmatch=True), st.sampled_from("_- "))
 def test_an_id_comes_back_unchanged(patient, separator):
     assert read(f"camp/{patient}{separator}OS.jpg") == (patient, "left")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("a/250301", "a/310325", "a/25-03-01", "a/1-3-2025", "a/01Mar2025", "a/250301-101500", "a/20250301-2"),
+        *("a/Visit250301", "007/1", "P07/Left eye/Field1"),
+    ],
+)
+def test_an_id_may_be_a_day_or_a_shots_number(start):
+    assert NamePattern().may_misread(f"{start}_OD.jpg")
+    assert not NamePattern("{patient}_{eye}").may_misread(f"{start}_OD.jpg")
+
+
+@pytest.mark.parametrize("start", ["day 1/007", "a/987654", "007/007", "2025/007", "20250301/007", "2025/03/01/P7"])
+def test_a_plain_id_is_not_in_doubt(start):
+    assert not NamePattern().may_misread(f"{start}_OD.jpg")
