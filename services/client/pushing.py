@@ -28,15 +28,19 @@ from retinaq.shared.register.enrolment import day_of
 from retinaq.shared.register.entries import find, summed_up
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import MissingObject
+from retinaq.shared.triage.episode import PHOTOGRAPHS
 from retinaq.shared.triage.tiers import REVIEWED_RANK
 
 _Row = Row[*tuple[Any, ...]]
 _URGENCY = episodes.c.rank % REVIEWED_RANK
 _BATCH = attrgetter("batch_id")
+# The centre knows a copy only once it has the original, and an ID to be shared only once it has two people under it.
+_GOES_LAST = (PHOTOGRAPHS.selected_columns.is_copy | (func.coalesce(patients.c.variant, 0) > 1)).label("goes_last")
 _FILES = (
     select(
         *jobs.c["batch_id", "path", "sha256", "size", "original_key", "reason", "eye", "captured_on", "created_at"],
         jobs.c.episode_id,
+        _GOES_LAST,
         _URGENCY.label("urgency"),
         *patients.c["identifier", "folder", *PARTICULARS],
     )
@@ -46,7 +50,7 @@ _FILES = (
         .outerjoin(patients, patients.c.id == episodes.c.patient_id)
     )
     .where(batches.c.withdrawn_at.is_(None) | jobs.c.episode_id.is_not(None))
-    .order_by(_URGENCY.nulls_last(), jobs.c.batch_id, episodes.c.severity.desc())
+    .order_by(_GOES_LAST, _URGENCY.nulls_last(), jobs.c.batch_id, episodes.c.severity.desc())
     .order_by(episodes.c.id, jobs.c.id)
 )
 _UNPHOTOGRAPHED = (
@@ -140,7 +144,7 @@ def push(backend: Backend, server: Server, consignment: Consignment, report: Rep
         server.send_rows(opened[batch_id], [PatientRow(details=details, alone=True) for details in known])
     files = to_send(consignment.files)
     exchange.expect((consignment.batches[file.batch_id].key, file.path, file.sha256) for file in files)
-    for (_, batch_id), run in groupby(files, key=attrgetter("urgency", "batch_id")):
+    for (*_, batch_id), run in groupby(files, key=attrgetter("goes_last", "urgency", "batch_id")):
         some = list(run)
         outgoing = [_outgoing(backend, file, consignment.known_of(file)) for file in some]
         yield from send(server, opened[batch_id], outgoing, resumed=True)
