@@ -10,6 +10,7 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.engine import upsert
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.register.details import PARTICULARS, Details
+from retinaq.shared.register.look_alikes import as_settled
 from retinaq.shared.register.namesakes import single_out
 
 EPISODE_SPAN = timedelta(days=30)
@@ -56,7 +57,7 @@ class Register:
 
     def enrol(self, details: Details, day: date) -> int:
         """The episode for a photograph taken on `day`. One with no patient gets an episode of its own."""
-        patient_id = self.patient(details)
+        patient_id = self.patient(as_settled(self.connection, self.site_id, details))
         return self.join_episode(patient_id, day) or self.start_episode(patient_id, day)
 
     def namesakes(self, identifier: str) -> Sequence[Row[Any]]:

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, Row, exists, select
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
+from retinaq.shared.register.details import Details, Identity, differences
 
 _OWN_EPISODES = episodes.c.patient_id == patients.c.id
 _PHOTOGRAPHED = exists().where(jobs.c.episode_id == episodes.c.id, _OWN_EPISODES).label("photographed")
@@ -25,6 +26,21 @@ def look_alikes(connection: Connection, site_id: int) -> Iterator[tuple[Row[Any]
         for position, new in enumerate(records):
             if known := next((known for known in records[:position] if _may_be_a_slip(new, known)), None):
                 yield new, known
+
+
+def as_settled(connection: Connection, site_id: int, details: Details) -> Details:
+    """The details under the known ID, if a person has found theirs to be that ID in another case."""
+    given = details.patient or ""
+    spellings = {given, given.lower(), given.upper(), given.title()}
+    if len(spellings) == 1:
+        return details
+    alike = select(patients).where(patients.c.site_id == site_id, patients.c.identifier.in_(spellings))
+    records = connection.execute(alike).all()
+    if len(records) != 1 or records[0].identifier == given or differences(records[0], details):
+        return details
+    said = connection.scalars(select(jobs.c.identity).join(episodes).where(episodes.c.patient_id == records[0].id))
+    settled = any(given in Identity.load(identity).former_ids for identity in said.all())
+    return details.model_copy(update={"patient": records[0].identifier}) if settled else details
 
 
 def _may_be_a_slip(new: Row[Any], known: Row[Any]) -> bool:

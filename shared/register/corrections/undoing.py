@@ -24,7 +24,7 @@ from retinaq.shared.database.register import entries, episodes, patients
 from retinaq.shared.refusal import Conflict
 from retinaq.shared.register.corrections.mending import Lowered, Mending
 from retinaq.shared.register.enrolment import Register
-from retinaq.shared.triage.episode import DERIVED
+from retinaq.shared.triage.episode import DERIVED, with_copies_of
 
 Rows = dict[str, list[dict[str, Any]]]
 """By table, as JSON."""
@@ -110,7 +110,8 @@ def undo(register: Register, correction_id: int) -> tuple[int | None, list[Lower
     _put_back(connection, before, present)
     connection.execute(update(corrections).where(this).values(undone_at=now(), before=None))
     mending = Mending(register)
-    mending.touch(row["id"] for row in before[episodes.name])
+    restored = [row["id"] for row in before[episodes.name]]
+    mending.touch([*restored, *with_copies_of(connection, restored)])
     mending.vacate(added(episodes), added(patients))
     return correction.from_episode or correction.to_episode, mending.finish()
 

@@ -222,3 +222,25 @@ def test_an_honest_repeat_is_nobodys_copy(api, clinic, backend):
     assert send(renamed, "50")["tier"] == "ungradable"
     api.patch(f"/episodes/{mistyped['episode']}/patient", json={"patient": "50"}).raise_for_status()
     assert (renamed.visits()["50"]["tier"], renamed.problems()) == ("clear", [])
+
+
+def test_a_spelling_that_a_person_has_settled_is_not_asked_about_again(api, camp):
+    camp.send("p07_L", "P07_R", name="Asha")
+    decide(camp, verdict="same").raise_for_status()
+    later = Camp(api, site="Madurai")
+    later.send("P07_R_2")
+    later.apply("patient,sudden loss\nP07,yes")
+    assert ({id_: visit["tier"] for id_, visit in later.visits().items()}, kinds(later)) == ({"p07": "urgent"}, [])
+    later.send("P07_L", name="Ravi")
+    assert kinds(later) == ["identity_conflict"]
+
+
+def test_a_copy_clears_no_eye_once_its_original_is_given_back(camp, clinic, backend):
+    parts = [("file", (f"{patient}_{side}.jpg", photograph(side))) for patient in "12" for side in "LR"]
+    job_ids = [job["id"] for job in camp.post(parts).json()["jobs"]]
+    for job_id in job_ids:
+        finish_job(backend, job_id)
+    detached = [camp.api.delete(f"/jobs/{job_id}/patient").json()["correction"] for job_id in job_ids[:2]]
+    assert camp.visits()["2"]["tier"] == "clear"
+    camp.api.post(f"/corrections/{detached[-1]}/undo").raise_for_status()
+    assert camp.visits()["2"]["tier"] == "ungradable"
