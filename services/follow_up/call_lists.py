@@ -16,7 +16,7 @@ from retinaq.services.worklist.referrals import Call, load_calls
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import calls, referrals
 from retinaq.shared.database.columns import now
-from retinaq.shared.database.register import episodes
+from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import Tier
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.triage.decision import Advice
@@ -27,6 +27,7 @@ from retinaq.shared.triage.steps import Step
 
 RECALL_NOTICE = timedelta(days=30)
 _POSITION: TypeAdapter[tuple[date, int]] = TypeAdapter(tuple[Day, RowId])
+_LOST = [outcome.value for outcome in LOST]
 _IS_OPEN = referrals.c.outcome == Outcome.OPEN.value
 
 
@@ -129,7 +130,7 @@ def _referred(query: CallQuery, today: date) -> Select[*tuple[Any, ...]]:
     which = {
         "open": _IS_OPEN,
         "overdue": _IS_OPEN & (referrals.c.due_on < today),
-        "lost": referrals.c.outcome.in_([outcome.value for outcome in LOST]),
+        "lost": referrals.c.outcome.in_(_LOST),
         "done": referrals.c.outcome.in_([outcome.value for outcome in ATTENDED]),
     }[query.show]
     current = (referrals.c.episode_id == episodes.c.id) & (referrals.c.id == episodes.c.referral_id)
@@ -139,7 +140,8 @@ def _referred(query: CallQuery, today: date) -> Select[*tuple[Any, ...]]:
 def due_for_recall(rules: Rules, today: date) -> Select[*tuple[Any, ...]]:
     """Each patient's latest screening, once it is nearly a recall interval old, unless its referral is still open.
 
-    To be in a camp's register, and not photographed, is no screening.
+    To be in a camp's register, and not photographed, is no screening. One under a linked record counts, but for a
+    patient whose referral was never met: the other site's list would not show that.
     """
     later = episodes.alias("later")
     screened_since = exists().where(
@@ -147,11 +149,20 @@ def due_for_recall(rules: Rules, today: date) -> Select[*tuple[Any, ...]]:
         later.c.started_on > episodes.c.started_on,
         jobs.c.episode_id == later.c.id,
     )
+    linked = patients.alias("linked")
+    screened_elsewhere = exists().where(
+        linked.c.link == patients.c.link,
+        later.c.patient_id == linked.c.id,
+        later.c.started_on > episodes.c.started_on,
+        jobs.c.episode_id == later.c.id,
+    )
+    is_lost = exists().where(referrals.c.id == episodes.c.referral_id, referrals.c.outcome.in_(_LOST))
     return EPISODES.where(
         episodes.c.started_on <= today + RECALL_NOTICE - rules.interval(Action.RECALL),
         episodes.c.patient_id.is_not(None),
         exists().where(jobs.c.episode_id == episodes.c.id) | episodes.c.decision_id.is_not(None),
         ~screened_since,
+        ~screened_elsewhere | is_lost,
         ~exists().where(referrals.c.episode_id == episodes.c.id, _IS_OPEN),
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, CompoundSelect, Connection, Row, Select, exists, func, select, union
 
 from retinaq.services.intake import batch_warnings
+from retinaq.services.intake.link_doubts import links_in_doubt
 from retinaq.services.intake.problems import Kind, Problem
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import entries, episodes, patients
@@ -23,6 +24,7 @@ _NAMES_SHOWN = 4
 def problems(connection: Connection, batch: Row[Any]) -> list[Problem]:
     checks = (_identity_conflicts, _look_alikes, _same_photographs, _side_conflicts, _unidentified, _unphotographed)
     found = [problem for check in checks for problem in check(connection, batch)]
+    found += links_in_doubt(connection, episodes_of(batch.id))
     listed = {problem.patient for problem in found if problem.kind is Kind.ROW_WITHOUT_FILE}
     kept = () if batch.withdrawn else batch_warnings.kept(connection, batch)
     return found + [p for p in kept if not (p.kind is Kind.ROW_WITHOUT_FILE and p.patient and p.patient in listed)]

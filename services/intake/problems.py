@@ -17,6 +17,7 @@ class Kind(StrEnum):
     UNIDENTIFIED = "unidentified"
     SAME_PHOTOGRAPH = "same_photograph"
     IDENTITY_CONFLICT = "identity_conflict"
+    LINK_IN_DOUBT = "link_in_doubt"
     SIDE_CONFLICT = "side_conflict"
     SIDE_UNKNOWN = "side_unknown"
     IMPOSSIBLE_DATE = "impossible_date"

@@ -11,8 +11,10 @@ from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.database.schema import all_tables
 from retinaq.shared.register.corrections.forgetting import forget_patient
 from retinaq.shared.register.erased import Marks
+from retinaq.shared.register.links import holders, link_holders
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import Store, pictures_key, pieces_prefix
+from retinaq.shared.triage.episode import retriage_patients
 
 ERASURE = "patient.erase"
 
@@ -52,12 +54,17 @@ def erase_rows(connection: Connection, patient_id: int, *, bar_id: bool = True) 
     files = connection.execute(select(jobs).where(theirs[jobs])).all()
     for job in files:
         marks.add_file(job)
-    for record in connection.execute(select(patients).where(theirs[patients])).all():
+    records = connection.execute(select(patients).where(theirs[patients])).all()
+    for record in records:
         if bar_id:
             marks.add_patient(record)
         forget_patient(connection, record)
     for table, rows in reversed(theirs.items()):
         connection.execute(delete(table).where(rows))
+    for record in records:  # their records at other sites stay, and no longer go by this one
+        if record.programme_id:
+            link_holders(connection, [record.programme_id])
+            retriage_patients(connection, [other.id for other in holders(connection, record.programme_id)], [])
     erased = {"patient_id": patient_id, "jobs": sorted(job.id for job in files)}  # for backups
     connection.execute(insert(audit_log).values(action=ERASURE, detail=erased))
 

@@ -8,7 +8,7 @@ from retinaq.services.http.audit import record_sight
 from retinaq.services.http.context import backend
 from retinaq.services.http.fields import Line, Query
 from retinaq.services.http.guard import Permission, caller, requires
-from retinaq.services.worklist import claims, listing, pictures, review
+from retinaq.services.worklist import claims, linking, listing, pictures, review
 from retinaq.services.worklist.case import Case, load_case
 from retinaq.services.worklist.claims import NextCase, NextQuery
 from retinaq.services.worklist.listing import Filter, Urgent, Worklist, WorklistQuery
@@ -155,6 +155,27 @@ def record_absent(episode_id: int, absent: AbsentEyes) -> None:
     """Say which eyes the patient does not have, so that the other decides."""
     with backend().database.write() as connection:
         review.record_absent(connection, caller(), episode_id, absent)
+
+
+@blueprint.put("/cases/<int:episode_id>/programme-id")
+@requires(Permission.CORRECT)
+@blueprint.input(linking.NewProgrammeId, arg_name="new")
+@blueprint.output({}, 204)
+def set_programme_id(episode_id: int, new: linking.NewProgrammeId) -> None:
+    """Give the case's patient a programme-wide ID, put it right, or take it away."""
+    with backend().database.write() as connection:
+        linking.set_programme_id(connection, caller(), episode_id, new)
+
+
+@blueprint.post("/cases/<int:episode_id>/link")
+@requires(Permission.CORRECT)
+@blueprint.input(linking.OnePerson, arg_name="seen")
+@blueprint.output({}, 204)
+@blueprint.doc(responses={409: "The link is not in doubt, or these are not its records"})
+def confirm_link(episode_id: int, seen: linking.OnePerson) -> None:
+    """Say that the records with this patient's programme-wide ID are one person's, though their particulars differ."""
+    with backend().database.write() as connection:
+        linking.confirm_one_person(connection, caller(), episode_id, seen)
 
 
 @blueprint.get(f"/photographs/<int:job_id>/<any({_PICTURE_NAMES}):name>")

@@ -10,6 +10,7 @@ from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import is_blind
 from retinaq.services.worklist.episodes import EPISODES, find_episode, photographs_by_episode
 from retinaq.services.worklist.explanation import doubt_in_words, evidence_in_words
+from retinaq.services.worklist.linking import Linking, load_linking, of_same_person
 from retinaq.services.worklist.listing import Entry, entries, first_pictures
 from retinaq.services.worklist.pictures import picture_url
 from retinaq.services.worklist.proposals import Proposal, waiting
@@ -65,6 +66,8 @@ class Eye(BaseModel):
 
 class Screening(BaseModel):
     id: int
+    site: str
+    patient: str
     started_on: date
     tier: Tier
     reason: str
@@ -84,7 +87,7 @@ class Correction(BaseModel):
     undoable: bool = Field(description="It is refused all the same if the patients' records have changed since")
 
 
-class Case(Entry):
+class Case(Entry, Linking):
     version: str = Field(description="Send it back with a review")
     sex: str | None
     birth_date: date | None
@@ -132,6 +135,7 @@ def load_case(connection: Connection, caller: Caller, episode_id: int) -> Case:
     }
     return Case(
         **dict(entries(connection, [episode], load_rules(connection))[0]),
+        **dict(load_linking(connection, caller, episode)),
         version=version_of(episode, facts.photographs),
         sex=episode.sex,
         birth_date=episode.birth_date,
@@ -172,7 +176,9 @@ def _corrections(connection: Connection, episode_id: int) -> list[Correction]:
 def _other_screenings(connection: Connection, caller: Caller, episode: Row[Any]) -> list[Screening]:
     if episode.patient_id is None:
         return []
-    theirs = EPISODES.where(episodes.c.patient_id == episode.patient_id, episodes.c.id != episode.id)
+    theirs = EPISODES.where(
+        of_same_person(episode), episodes.c.id != episode.id, caller.site_filter(episodes.c.site_id)
+    )
     others = connection.execute(theirs.order_by(episodes.c.started_on.desc()).limit(_EARLIER_SHOWN)).all()
     photographs = photographs_by_episode(connection, (other.id for other in others))
     return [_screening(connection, caller, other, photographs[other.id]) for other in others]
@@ -184,6 +190,8 @@ def _screening(connection: Connection, caller: Caller, episode: Row[Any], photog
         decision = decide(load_facts(connection, episode).before_reads())
     return Screening(
         id=episode.id,
+        site=episode.site,
+        patient=episode.patient,
         started_on=episode.started_on,
         tier=decision.tier,
         reason=reason_in_words(decision),

@@ -32,6 +32,7 @@ EPISODES = (
         episodes,
         patients.c.identifier.label("patient"),
         *patients.c["name", "sex", "birth_date", "birth_year", "phone", "variant"],
+        *patients.c["programme_id", "link", "link_in_doubt"],
         SITE_NAME.label("site"),
         case((episodes.c.patient_id.is_(None), _FIRST_FILE)).label("file"),
     )

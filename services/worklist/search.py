@@ -1,16 +1,18 @@
-"""Finding patients by part of an ID, a name in any order and without its accents, or a telephone number."""
+"""Finding patients by part of an ID, a name in any order and without its accents, a telephone or a national number."""
 
 import glob
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, reduce
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, LargeBinary, and_, cast, exists, func, or_, select
 
 from retinaq.shared.database.register import episodes, patients
+from retinaq.shared.register.programme_ids import one_spelling
 
 _FEW_PATIENTS = 1000
 _APOSTROPHES = "'\u2019\u2018\u02bc`"
@@ -31,6 +33,8 @@ def of_patients_like(connection: Connection, text: str) -> ColumnElement[bool]:
         typed = number[-_SUBSCRIBER_DIGITS:]
         western = "".join(str(int(digit)) for digit in typed)
         ways += [_holds(patients.c.phone, digits, _IN_PHONE_NUMBERS) for digits in {typed, western}]
+    with suppress(ValueError):
+        ways.append(patients.c.programme_id == one_spelling(text))
     # A few matches are quickest found by id, and many by walking the worklist until the page is full.
     few = connection.scalars(select(patients.c.id).where(or_(*ways)).limit(_FEW_PATIENTS)).all()
     if len(few) == _FEW_PATIENTS:

@@ -14,6 +14,7 @@ from retinaq.shared.database.engine import Database, upsert
 from retinaq.shared.domain import OUTCOMES, Laterality, Stage, Status
 from retinaq.shared.outbox import note_arrivals
 from retinaq.shared.triage import retriage
+from retinaq.shared.triage.episode import link_new_patients
 
 EXPRESS_LANE = 0
 CANCELLED = "cancelled before it was graded"
@@ -74,6 +75,7 @@ def add_jobs(
     added = connection.scalars(upsert(connection, jobs).on_conflict_do_nothing().returning(jobs.c.episode_id), rows)
     if episode_ids := added.all():
         retriage_all(connection, episode_ids)
+        link_new_patients(connection, episode_ids)
         note_arrivals(connection, [batch_id])
     known = find_jobs(connection, batch_id, (file.path for file in files))
     return [known[file.path, file.sha256] for file in files]

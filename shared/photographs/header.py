@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from retinaq.shared.domain import Laterality
 from retinaq.shared.photographs.limits import UnreadablePhotograph, check_dimensions, check_file_size, check_memory
 from retinaq.shared.photographs.memory import picture_memory
+from retinaq.shared.register import programme_ids
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -63,6 +64,7 @@ class Subject:
     sex: str | None = None
     eye: Laterality | None = None
     captured_on: date | None = None
+    programme_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -212,7 +214,21 @@ def _subject(dataset: "Dataset") -> Subject:
         sex={"F": "female", "M": "male", "O": "other"}.get(text("PatientSex").upper()),
         eye={"L": Laterality.LEFT, "R": Laterality.RIGHT}.get(text("ImageLaterality", "Laterality").upper()),
         captured_on=day("AcquisitionDateTime", "AcquisitionDate", "ContentDate", "StudyDate"),
+        programme_id=_programme_id(dataset),
     )
+
+
+def _programme_id(dataset: "Dataset") -> str | None:
+    def issued(item: "Dataset") -> tuple[str, str]:
+        return _printable(item.get("PatientID")), _printable(item.get("IssuerOfPatientID"))
+
+    try:
+        retired = dataset.get("OtherPatientIDs") or []
+        others = [(_printable(number), "") for number in ([retired] if isinstance(retired, str) else retired)]
+        others += map(issued, dataset.get("OtherPatientIDsSequence") or [])
+    except Exception:  # pydicom parses a sequence only now, and a damaged one must not cost the photograph
+        return None
+    return programme_ids.among(issued(dataset), others)
 
 
 def _camera(make: object, model: object) -> str | None:

@@ -9,16 +9,23 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from retinaq.shared.domain import Laterality
+from retinaq.shared.register.programme_ids import one_spelling
 
 EYE_WORDS = dict.fromkeys(("left", "l", "os", "le", "lt"), Laterality.LEFT) | dict.fromkeys(
     ("right", "r", "od", "re", "rt"), Laterality.RIGHT
 )
-PARTICULARS = ("name", "sex", "birth_date", "birth_year", "phone")
+PARTICULARS = ("name", "sex", "birth_date", "birth_year", "phone", "programme_id")
 ANSWERS = ("sudden_loss", "pregnant", "treated_before")
 ACUITIES = ("acuity_left", "acuity_right")
 HISTORY = (*ANSWERS, *ACUITIES)
 LONGEST_NOTE = 2000
-_TELLS_PEOPLE_APART = {"name": "name", "sex": "sex", "birth_date": "birth date", "folder": "folder"}
+_TELLS_PEOPLE_APART = {
+    "name": "name",
+    "sex": "sex",
+    "birth_date": "birth date",
+    "folder": "folder",
+    "programme_id": "programme-wide ID",
+}
 _YEARS_OF_DOUBT = 3  # people round their age to the nearest five
 _OF_THE_PHOTOGRAPH = ("eye", "captured_on")
 
@@ -42,6 +49,7 @@ Line = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]*$"),
     AfterValidator(composed),
 ]
+ProgrammeId = Annotated[Line, AfterValidator(one_spelling)]
 Acuity = Annotated[float, Field(ge=0, le=4, description="Decimal Snellen: 6/12 is 0.5")]
 Note = Annotated[str, StringConstraints(min_length=1, max_length=LONGEST_NOTE, pattern=r"^[^\x00-\x1f]*$")]
 
@@ -59,6 +67,7 @@ class Details(BaseModel):
     birth_date: date | None = None
     birth_year: Annotated[int, Field(ge=1700, le=9999)] | None = None
     phone: Line | None = None
+    programme_id: ProgrammeId | None = Field(None, description="Such as a national health number. It links sites.")
     folder: Line | None = Field(None, description="Keeps apart people who share an ID and have no site")
     sudden_loss: bool | None = None
     pregnant: bool | None = None
@@ -66,7 +75,7 @@ class Details(BaseModel):
     acuity_left: Acuity | None = None
     acuity_right: Acuity | None = None
     notes: dict[Line, Note] = Field({}, description="The register's other columns, by heading")
-    unknown: tuple[Literal["patient", "eye"], ...] = Field(
+    unknown: tuple[Literal["patient", "eye", "programme_id"], ...] = Field(
         (), description="What is in doubt, and must not be taken from a lesser source"
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, or_, select, union, update
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import findings, programme, referrals, reviews
@@ -15,6 +15,7 @@ from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Status, Tier
 from retinaq.shared.register.details import Identity
+from retinaq.shared.register.links import relink
 from retinaq.shared.triage.conflicts import held_back
 from retinaq.shared.triage.decision import Decision, decide, needs_reader
 from retinaq.shared.triage.evidence import History, Photograph
@@ -80,7 +81,17 @@ _REFERABLE_BEFORE = exists().where(
     episodes.c.started_on <= bindparam("day"),
     episodes.c.found_referable,
 )
-_AUDIT = select(*programme.c["rules", "audit_key"], _REFERABLE_BEFORE.label("referable_before"))
+_LINKED = select(patients.c.id).join(_known, _known.c.link == patients.c.link)
+_REFERABLE_ELSEWHERE = exists().where(
+    episodes.c.patient_id.in_(_LINKED.where(_known.c.id == bindparam("patient"), patients.c.id != _known.c.id)),
+    episodes.c.started_on <= bindparam("day"),
+    episodes.c.found_referable,
+)
+_AUDIT = select(
+    *programme.c["rules", "audit_key"],
+    _REFERABLE_BEFORE.label("referable_before"),
+    _REFERABLE_ELSEWHERE.label("referable_elsewhere"),
+)
 _UPDATE = update(episodes).where(episodes.c.id == bindparam("episode"))
 
 
@@ -103,11 +114,12 @@ def retriage(connection: Connection, episode_id: int) -> None:
 
 
 def lock_patients(connection: Connection, patient_ids: Iterable[int | None], also: Iterable[int | None]) -> list[int]:
-    """Lock every episode under these patients' IDs, and `also` some others. Returns them, the earliest first.
+    """Lock every episode under these patients' IDs or linked to them, and `also` some others. Returns them by day.
 
     That is the order in which to triage them: a clinician's finding keeps later screenings from being cleared.
     """
-    theirs = episodes.c.patient_id.in_(_NAMESAKES.where(_known.c.id.in_(set(filter(None, patient_ids)))))
+    known = _known.c.id.in_(set(filter(None, patient_ids)))
+    theirs = episodes.c.patient_id.in_(union(_NAMESAKES.where(known), _LINKED.where(known)))
     ids = {*connection.scalars(select(episodes.c.id).where(theirs)), *filter(None, also)}
     locking = select(*episodes.c["started_on", "id"]).where(episodes.c.id.in_(ids)).order_by(episodes.c.id)
     return [row.id for row in sorted(connection.execute(locking.with_for_update(key_share=True)))]
@@ -115,10 +127,19 @@ def lock_patients(connection: Connection, patient_ids: Iterable[int | None], als
 
 def retriage_patients(connection: Connection, patient_ids: Iterable[int | None], also: Iterable[int | None]) -> None:
     """Decide again every episode that a reading or a correction can bear on."""
-    related = lock_patients(connection, patient_ids, also)
+    changed = list(patient_ids)
+    related = lock_patients(connection, {*changed, *relink(connection, changed)}, also)
     # Two records under one ID can be screened on the same day, and then each bears on the other.
     for episode_id in (*related, *related[:-1]):
         retriage(connection, episode_id)
+
+
+def link_new_patients(connection: Connection, episode_ids: Iterable[int | None]) -> None:
+    """A new photograph may have brought its patient a programme-wide ID, or particulars that put a link in doubt."""
+    numbered = select(patients.c.id).join(episodes).where(patients.c.programme_id.is_not(None))
+    owners = connection.scalars(numbered.where(episodes.c.id.in_(set(episode_ids)))).all()
+    if owners and (linked := relink(connection, owners)):
+        retriage_patients(connection, linked, [])
 
 
 def with_copies_of(connection: Connection, episode_ids: Iterable[int]) -> set[int]:
@@ -274,7 +295,8 @@ def _with_grounds_for_audit(connection: Connection, episode: Row[Any], facts: Fa
         _start_programme(connection)
         return _with_grounds_for_audit(connection, episode, facts)
     drawn = Rules.model_validate(row.rules).draws_for_audit(row.audit_key, episode.id)
-    return replace(facts, referable_before=row.referable_before, drawn_for_audit=drawn)
+    earlier = {"referable_before": row.referable_before, "referable_elsewhere": row.referable_elsewhere}
+    return replace(facts, drawn_for_audit=drawn, **earlier)
 
 
 def _columns(decision: Decision) -> dict[str, object]:

@@ -36,6 +36,8 @@ class Facts:
     read_round: int = 1
     referrals: Sequence[Referral] = ()
     referable_before: bool = False
+    referable_elsewhere: bool = False
+    """As `referable_before`, in a record that the programme-wide ID links."""
     drawn_for_audit: bool = False
     disputed: bool = False
     """Whether a reading that was made on a laptop waits for a clinician at the centre."""

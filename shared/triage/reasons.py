@@ -38,6 +38,7 @@ class Code(StrEnum):
     OTHER_DISEASE = auto()
     RESEARCH_METHOD = auto()
     REFERABLE_BEFORE = auto()
+    LINKED_RECORD = auto()
     RANDOM_AUDIT = auto()
     # Why a decided case is open again
     REASSIGNED = auto()
@@ -120,6 +121,7 @@ def _for_audit(facts: Facts) -> Iterator[Reason]:
     grounds = {
         Code.REASSIGNED: facts.decision_id is not None,
         Code.REFERABLE_BEFORE: facts.referable_before,
+        Code.LINKED_RECORD: facts.referable_elsewhere,
         Code.RANDOM_AUDIT: facts.drawn_for_audit,
     }
     yield from (Reason(code=code, tier=Tier.AUDIT) for code, holds in grounds.items() if holds)

@@ -58,6 +58,7 @@ _PHRASES = {
     Code.OTHER_DISEASE: "{detail}",
     Code.RESEARCH_METHOD: "research method {detail}",
     Code.REFERABLE_BEFORE: "a clinician found this patient referable before",
+    Code.LINKED_RECORD: "a linked record asks for a reader",  # those who read this may not see its site
     Code.RANDOM_AUDIT: "random audit",
     Code.NOTHING_FOUND: "no referable retinopathy",
 }

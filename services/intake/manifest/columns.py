@@ -28,6 +28,7 @@ _HEADINGS = {
     "file_left": _file(_LEFT),
     "file_right": _file(_RIGHT),
     "patient": f"(patient|pt|pat){_NUMBER}|patient",
+    "programme_id": f"program(me)?wide{_NUMBER}|program(me)?(id|number)",
     "eye": "eye(side)?|laterality",
     "name": "(patients?|full)?name",
     "birth_date": "birth(date|day|year)|(date|year)ofbirth|dob|yob|born",
@@ -48,6 +49,7 @@ _LOOSE_HEADINGS = {
     "file": f"{_PICTURE}|(image|photo)id",
     "patient": f"mrn|uhid|pid|(subject|participant|hospital){_NUMBER}",
     "eye": "side",
+    "programme_id": f"(national(health)?|health|nhs|abha){_NUMBER}|nhs|abha|nhid|aadhaa?r{_NUMBER}?",
     "captured_on": "date",
     "phone": "contact",
 }
@@ -86,6 +88,8 @@ def _candidates(cells: Sequence[str]) -> dict[str, list[int]]:
 
 
 def _chosen(cells: Sequence[str], found: dict[str, list[int]]) -> dict[str, int]:
+    if len(found.get("programme_id", ())) > 1:  # they are kept as text, and a warning names them
+        del found["programme_id"]
     for column, positions in found.items():
         if len(positions) > 1:
             names = " and ".join(f'"{cells[position]}"' for position in positions)

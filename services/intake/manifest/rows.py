@@ -15,11 +15,12 @@ from retinaq.shared.domain import Laterality
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.register.details import LONGEST_NOTE, Details, parse_eye
 from retinaq.shared.register.file_names import NamePattern
+from retinaq.shared.register.programme_ids import one_spelling
 from retinaq.shared.tables.reading import Line, Sheet, Table, read_table
 from retinaq.shared.tables.workbooks import MAX_COLUMNS
 
 # Screening can go on without these. Any other value decides who the patient is, or how urgent.
-_DISPENSABLE = ("eye", "sex", "age", "phone", "name")
+_DISPENSABLE = ("eye", "sex", "age", "phone", "name", "programme_id")
 _TREATMENTS = ("laser", "injections", "treated_before")
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?( .*|:)?|sum|average", re.IGNORECASE)
 _USUAL_NAMES = NamePattern()
@@ -106,6 +107,7 @@ def _cell(line: Line, position: int) -> str:
 def _readers(sheet: Sheet, date_order: DateOrder | None) -> dict[str, _Reader]:
     readers: dict[str, _Reader] = {"name": values.words, "eye": parse_eye, "sex": values.sex}
     readers |= {"patient": values.digits, "phone": values.digits, "age": values.age}
+    readers["programme_id"] = lambda text: one_spelling(values.digits(text))
     for column, position in sheet.columns.items():
         heading = sheet.headings[position]
         if column in ("birth_date", "captured_on"):

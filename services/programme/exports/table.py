@@ -33,7 +33,7 @@ _HEADER = (
     *(f"{side}_{name}" for side in SIDES for name in EyeReading.model_fields),
     *(f"model_{side}_grade" for side in SIDES),
     *("action", "due_on", "outcome", "reader", "read_on", "other_findings", "note"),
-    *("birth_year", "history", "steps"),
+    *("birth_year", "history", "steps", "programme_id"),
 )
 
 
@@ -69,6 +69,7 @@ def _row(report: Report) -> list[object]:
         year_of_birth(report.episode),
         "; ".join(decision.concerns),
         "; ".join(decision.steps),
+        report.episode.programme_id,
     ]
 
 

@@ -103,6 +103,8 @@ def valid_requests(clinic):
         "POST /cases/1/calls": {"json": {"note": "No answer"}},
         "POST /proposals/1/verdict": {"json": {"verdict": "decline"}},
         "POST /cases/1/consent": {"json": {"given": False}},
+        "PUT /cases/1/programme-id": {"json": {"programme_id": "9434765919"}},
+        "POST /cases/1/link": {"json": {"records": [1]}},
         "POST /cases/1/told": {"json": {"advice": "immediate"}},
         "DELETE /jobs/1/patient": {"params": {"preview": True}},
         "POST /cases/1/recommendation": {"json": eyes},
