@@ -29,5 +29,5 @@ def single_out(namesakes: Sequence[Row[Any]], details: Details) -> Row[Any] | No
 
 def marks(person: Any) -> set[str]:
     """Which of the particulars that tell people apart are known."""
-    known = {name for name in ("name", "sex", "birth_date", "folder") if getattr(person, name)}
+    known = {name for name in ("name", "sex", "birth_date", "folder", "programme_id") if getattr(person, name)}
     return known | {"age"} if year_of_birth(person) else known

@@ -244,3 +244,11 @@ def test_a_copy_clears_no_eye_once_its_original_is_given_back(camp, clinic, back
     assert camp.visits()["2"]["tier"] == "clear"
     camp.api.post(f"/corrections/{detached[-1]}/undo").raise_for_status()
     assert camp.visits()["2"]["tier"] == "ungradable"
+
+
+def test_a_programme_wide_id_tells_two_people_under_one_id_apart(camp, backend):
+    for file, number in zip("abcd", ("AB100001", "AB100002") * 2, strict=True):
+        camp.send(file, patient="7", programme_id=number)
+    a, b, c, d = (job["episode"] for job in camp.jobs().values())
+    camp.send("e", patient="7")
+    assert (a, b, len(rows(backend, patients))) == (c, d, 3)
