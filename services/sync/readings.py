@@ -54,6 +54,7 @@ def to_send(connection: Connection, key: str, row: Row[Any], facts: Facts) -> Se
         made_at=row.created_at,
         step=row.step,
         provisional=row.unconfirmed or any(read.id == row.id for read in facts.under_way),
+        carried=any(finding.review_id == row.id for finding in facts.carried),
         left=reading.left,
         right=reading.right,
         action=reading.action,

@@ -75,6 +75,7 @@ class SentReading(Body):
     made_at: Moment
     step: State
     provisional: bool = Field(description="Whether it awaits another reader")
+    carried: bool = Field(False, description="Whether it decides nothing where it was made, though its findings count")
     left: EyeReading
     right: EyeReading
     action: Action

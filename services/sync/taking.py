@@ -88,7 +88,7 @@ class _Taking:
         review = readings.store(connection, sent, sight, episode_id=self._id, **origin)
         readings.place_findings(connection, review, sight)
         self._record("take-reading", review=review.id)
-        if not review.reading.seen.was_corrected(before.photographs):
+        if not (sent.carried or review.reading.seen.was_corrected(before.photographs)):
             known = {rows[key].id for key in self._case.held[: self._case.held.index(sent.key)] if key in rows}
             self._enter_contest(before, review, known, may_lower=may_lower, provisional=provisional)
             return
