@@ -61,7 +61,7 @@ class Labelled:
         """Said to be gradable, or else graded or drawn on with no doubt recorded."""
         if self.gradable is None:
             return not self.borderline and (self.grade is not None or bool(self.masks))
-        return self.gradable
+        return self.gradable and self.eyeq != 1
 
 
 def drawn_mask(row: Labelled, name: str, frame: Frame) -> Array:
@@ -179,7 +179,7 @@ def _parse(cells: dict[str, str], table: Path, fundus: bool) -> Labelled:
     if Layer.VESSELS in cells and "split" in values:  # the vessel sets are reported on their makers' test parts
         fold = REPORTING_FOLD if values["split"] == "test" else max(fold, CALIBRATION_FOLD + 1)
     clarity = values.get("clarity")  # DeepDRiD's scale: 1 is the worst, and 10 the best
-    borderline = (clarity is not None and 1 < clarity < 6) or values.get("eyeq") == 1
+    borderline = clarity is not None and 1 < clarity < 6
     return Labelled(
         source=table.resolve().parent.name + ("" if table.stem == "labels" else f"-{table.stem}"),
         path=existing("file"),

@@ -100,7 +100,7 @@ class Pipeline:
         steps = self._method(method)
         anatomy = Anatomy.seen_by(self.models.survey, enhanced.for_survey, enhanced.outline)
         disc = anatomy.disc(FIELD_SIDE)
-        (maps,) = self.models.detail(cv2.cvtColor(enhanced.for_detail, cv2.COLOR_BGR2BGRA))
+        maps = self.models.find_layers(enhanced.for_detail)
         layers = confine(maps, outline_mask(enhanced.outline, FIELD_SIDE), disc)
         segmented = Segmented(
             frame=enhanced.frame,

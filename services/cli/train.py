@@ -28,12 +28,12 @@ def train(
         Path | None, typer.Option("--from", help="The model folder to start from, in place of the shipped one.")
     ] = None,
     fine_tune: Annotated[
-        bool, typer.Option("--fine-tune", help="Go on training the grader, and calibrate it.")
+        bool, typer.Option("--fine-tune", help="Go on training the grader, or each --part, and calibrate.")
     ] = False,
     recalibrate: Annotated[
         bool, typer.Option("--recalibrate", help="Only refit the probabilities and thresholds.")
     ] = False,
-    part: Annotated[list[Part] | None, typer.Option(help="Train only this network afresh. May be repeated.")] = None,
+    part: Annotated[list[Part] | None, typer.Option(help="Train only this network. May be repeated.")] = None,
     method: Annotated[Method, typer.Option(help="Rebuild a research method instead.")] = Method.DEFAULT,
     not_fundus: NotFundus = None,
     leave_out: Annotated[list[str] | None, typer.Option(help="A set, or a value of `source`, to do without.")] = None,
@@ -47,8 +47,8 @@ def train(
     from retinaq.workers.model.folder import ModelFolder
     from retinaq.workers.training.run import Run
 
-    if sum([fine_tune, recalibrate, bool(part), method is not Method.DEFAULT]) > 1:
-        raise OperatorError("Give only one of --fine-tune, --recalibrate, --part and --method.")
+    if sum([fine_tune or bool(part), recalibrate, method is not Method.DEFAULT]) > 1:
+        raise OperatorError("--recalibrate and --method each go alone, without --fine-tune or --part.")
     library, extra = ("torch", "train-default") if method is Method.DEFAULT else ("keras", "train-methods")
     if not recalibrate and not find_spec(library):
         raise OperatorError(f'Training needs more libraries. In a clone of retinaq, run: pip install ".[{extra}]"')
@@ -61,7 +61,7 @@ def train(
     if unknown := left_out - {name for row in rows for name in (row.source, row.subset)}:
         raise OperatorError(f"No set is named {', '.join(sorted(unknown))}.")
     rows = [row for row in rows if row.fold != REPORTING_FOLD and not left_out & {row.source, row.subset}]
-    parts = () if recalibrate else (Part.GRADER,) if fine_tune else tuple(part or Part)
+    parts = () if recalibrate else tuple(part or ([Part.GRADER] if fine_tune else Part))
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("retinaq").setLevel(logging.INFO)
     run = Run(rows, out, models.path, parts, fine_tune, steps, seed)

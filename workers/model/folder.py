@@ -4,6 +4,7 @@ import hashlib
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from retinaq.shared.errors import OperatorError
@@ -39,6 +40,10 @@ class ModelFolder:
     @cached_property
     def detail(self) -> ServedNetwork:
         return ServedNetwork(self.path / DETAIL)
+
+    def find_layers(self, enhanced: Array) -> Array:
+        """The detail network's 8-bit probability of each layer. It takes a fourth channel, and ignores it."""
+        return self.detail(cv2.cvtColor(enhanced, cv2.COLOR_BGR2BGRA))[0]
 
     @cached_property
     def grader(self) -> ServedNetwork:

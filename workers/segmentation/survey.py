@@ -29,6 +29,7 @@ class Flaw(StrEnum):
 # The network's verdicts, in order.
 FUNDUS, POOR, FOVEA_IN_VIEW = range(3)
 FLAWS = slice(3, 3 + len(Flaw))
+MACULA_HIDDEN, WIDE_FIELD, SEVERAL_FIELDS, VERDICTS = range(FLAWS.stop, FLAWS.stop + 4)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from retinaq.workers.arrays import Array
+from retinaq.workers.enhancement.illumination import NEUTRAL
 
 
 def log_uniform(random: Generator, low: float, high: float) -> float:
@@ -84,6 +85,14 @@ def refocus(random: Generator, pixels: Array, noise: float = 3) -> Array:
     if random.random() < 0.35:
         pixels = recompress(pixels, int(random.integers(55, 96)))
     return pixels
+
+
+def vary_enhanced(random: Generator, picture: Array) -> Array:
+    """Another camera, for a picture whose illumination is already evened."""
+    mixing = np.diag(np.exp(random.normal(0, 0.1, 3))) * log_uniform(random, 0.75, 1.3)
+    mixing += random.normal(0, 0.04, (3, 3))
+    picture = cv2.transform(picture, np.column_stack([mixing, NEUTRAL * (1 - mixing.sum(axis=1))]))
+    return refocus(random, picture, noise=8)
 
 
 def add_smudges(random: Generator, pixels: Array) -> Array:

@@ -1,19 +1,17 @@
 """The network that finds lesions and vessels at full resolution: a U-Net of plain convolutions."""
 
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from retinaq.workers.arrays import Array
-from retinaq.workers.segmentation.layers import DETAIL_LAYERS
-from retinaq.workers.training.detail_examples import DetailExamples
-from retinaq.workers.training.fitting import Schedule, TrainableNetwork, centred, fit, weighted_cross_entropy
+from retinaq.workers.segmentation.layers import DETAIL_LAYERS, LESIONS
+from retinaq.workers.training.candidates import LEVELS, TILE
+from retinaq.workers.training.fitting import TrainableNetwork, centred, weighted_cross_entropy
 
 _WIDTHS = (16, 32, 48, 80, 112)  # at strides 2 to 32; multiples of 16 fill a vector register
+_WRONG_GRADES = 0.03
+_BAG_WEIGHT = 0.5
 
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -41,6 +39,21 @@ def dice_loss(logits: Tensor, targets: Tensor, weights: Tensor, smoothing: float
     return 1 - (2 * overlap + smoothing) / ((found + targets * weights).sum((0, 2, 3)) + smoothing)
 
 
+class _BagReader(nn.Module):
+    """Reads "grade above k" from the lesions in a bag of tiles, and from nothing else. It serves only in training."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.log_worth = nn.Parameter(torch.tensor([1, 1, 0.4, 0.4, 0.4, 1, 0.7, 0.7]).log())  # by level, then lesion
+        self.slopes = nn.Parameter(torch.full((LEVELS,), 2.0))
+        self.biases = nn.Parameter(torch.tensor([-0.8, -1.6]))
+
+    def forward(self, peaks: Tensor) -> Tensor:
+        """From each tile's highest logits (bag x tile x lesion) to probabilities that allow for wrong grades."""
+        amounts = (peaks.sigmoid().sum(1)[:, None] * self.log_worth.view(LEVELS, -1).exp()).sum(2)
+        return _WRONG_GRADES + (1 - 2 * _WRONG_GRADES) * (self.slopes * (amounts + 0.1).log() + self.biases).sigmoid()
+
+
 class Detail(TrainableNetwork):
     """Enhanced picture to logits at half size, with four channels a layer: one for each pixel of a 2x2 block."""
 
@@ -58,6 +71,7 @@ class Detail(TrainableNetwork):
         )
         self.head = nn.Conv2d(2 * _WIDTHS[0], 4 * len(DETAIL_LAYERS), 1)
         nn.init.constant_(self.head.bias, -4.5)
+        self.reader = _BagReader()
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.logits(centred(pictures))
@@ -73,34 +87,22 @@ class Detail(TrainableNetwork):
         return logits
 
     def loss(self, batch: dict[str, Tensor]) -> Tensor:
-        logits = nn.functional.pixel_shuffle(self(batch["picture"]).contiguous(), 2)
-        targets, weights = batch["targets"] / 255, batch["weights"] / 255
+        pictures, targets, weights = (batch[name].flatten(0, -4) for name in ("picture", "targets", "weights"))
+        logits = nn.functional.pixel_shuffle(self(pictures).contiguous(), 2)
+        targets, weights = targets / 255, weights / 255
         entropy = weighted_cross_entropy(logits, targets, weights).mean((0, 2, 3))
-        return entropy * torch.tensor([20, 8, 8, 8, 8]) + dice_loss(logits, targets, weights, 30)
+        drawn = entropy * torch.tensor([20, 8, 8, 8, 8]) + dice_loss(logits, targets, weights, 30)
+        return torch.cat([drawn, self._bag_loss(batch)]) if "tiles" in batch else drawn
 
-
-def _find(network: Detail, picture: Array) -> Array:
-    """Each layer's 8-bit probability."""
-    with torch.inference_mode():
-        logits = nn.functional.pixel_shuffle(network(torch.from_numpy(picture[None])), 2)
-    return np.asarray((255 * logits[0].sigmoid()).byte())
-
-
-def train_detail(network: Detail, examples: DetailExamples, schedule: Schedule, checkpoint: Path) -> None:
-    """A quarter of the way in, the network labels the vessels of the photographs that have none drawn.
-
-    After the schedule comes a short one, aimed at what the network then takes for lesions in healthy eyes.
-    """
-    find = partial(_find, network)
-    fit(network, examples, schedule, checkpoint, until=schedule.steps // 4)
-    saved = checkpoint.with_name("model-labelled-vessels.npz")
-    if not saved.exists():
-        photographs, vessels = examples.label_vessels(find)
-        np.savez(unfinished := saved.with_stem("unfinished"), photographs=photographs, vessels=vessels)
-        unfinished.replace(saved)
-    with np.load(saved) as labels:
-        examples.model_labelled = dict(zip(labels["photographs"].tolist(), labels["vessels"], strict=True))
-    fit(network, examples, schedule, checkpoint)
-    examples.aim_at_false_lesions(find)
-    short = replace(schedule, steps=schedule.steps // 8 + 1, rate=schedule.rate / 4, seed=schedule.seed + 1)
-    fit(network, examples, short, checkpoint.with_stem("false-lesions"))
+    def _bag_loss(self, batch: dict[str, Tensor]) -> Tensor:
+        """Tiles are laid side by side with other bags', so that what is beyond a tile says nothing of its eye."""
+        bags, count = batch["tiles"].shape[:2]
+        across = math.isqrt(bags)
+        mosaics = batch["tiles"].view(across, across, count, TILE, TILE, 3).permute(2, 0, 3, 1, 4, 5)
+        logits = self(mosaics.reshape(count, across * TILE, across * TILE, 3)).permute(0, 2, 3, 1)
+        by_tile = logits.reshape(count, across, TILE // 2, across, TILE // 2, len(DETAIL_LAYERS), 4)
+        middle = slice(TILE // 4 - 5, TILE // 4 + 5)
+        peaks = by_tile[:, :, middle, :, middle, : len(LESIONS)].float().amax((2, 4, 6))
+        chances = self.reader(peaks.reshape(count, bags, -1).transpose(0, 1))
+        likelihood = torch.where(batch["grade_targets"] > 0.5, chances, 1 - chances)
+        return -_BAG_WEIGHT * (likelihood.log() * batch["grade_weights"]).mean(0)

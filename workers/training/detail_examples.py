@@ -15,12 +15,13 @@ import numpy as np
 from numpy.random import Generator
 
 from retinaq.shared.domain import Layer
-from retinaq.workers.arrays import Array, resized
+from retinaq.workers.arrays import Array, Arrays, resized
 from retinaq.workers.enhancement.field_of_view import FIELD_SIDE
 from retinaq.workers.enhancement.illumination import NEUTRAL, normalise
-from retinaq.workers.labels import BRIGHT_LESIONS, SHARP_ENOUGH, Labelled
+from retinaq.workers.labels import BRIGHT_LESIONS, LASER_SCARS, Labelled
 from retinaq.workers.segmentation.layers import DETAIL_LAYERS, LESIONS, present
 from retinaq.workers.training import augmentation
+from retinaq.workers.training.dust import Dust
 from retinaq.workers.training.field_cache import FieldCache, read_mask
 from retinaq.workers.training.fitting import Example
 
@@ -40,20 +41,16 @@ class _Drawing:
 
 class DetailExamples:
     def __init__(self, rows: Sequence[Labelled], cache: FieldCache) -> None:
-        self.rows, self.cache = rows, cache
-        self.lesions, self.bright, self.vessels = (
+        self.rows, self.cache, self.dust = rows, cache, Dust(rows, cache)
+        self.lesions, self.bright, self.vessels, self.scars = (
             [index for index, row in enumerate(rows) if name in row.masks]
-            for name in (Layer.HAEMORRHAGES, BRIGHT_LESIONS, Layer.VESSELS)
+            for name in (Layer.HAEMORRHAGES, BRIGHT_LESIONS, Layer.VESSELS, LASER_SCARS)
         )
         healthy: dict[str, list[int]] = {}
         for index, row in enumerate(rows):
-            if row.grade == 0 and row.gradable is not False:
+            if row.grade == 0 and row.gradable is not False and cache.sharp(row):
                 healthy.setdefault(row.source, []).append(index)
-        self.healthy = [
-            members[:: -(-len(members) // _HEALTHY_PER_SET)]
-            for members in healthy.values()
-            if cache.field(rows[members[0]], FIELD_SIDE).frame.side >= SHARP_ENOUGH
-        ]
+        self.healthy = [members[:: -(-len(members) // _HEALTHY_PER_SET)] for members in healthy.values()]
         self.model_labelled: dict[int, Array] = {}  # vessel probabilities
         self.false_lesions: dict[int, list[Array]] = {}  # points to aim at in healthy eyes, by kind
         self._picture = lru_cache(1500)(self._enhance)
@@ -62,19 +59,19 @@ class DetailExamples:
     def whole_pictures(self, count: int = 16) -> list[Array]:
         return [self._picture(index, 0) for index in self.lesions[:count]]
 
-    def label_vessels(self, find: Callable[[Array], Array]) -> tuple[list[int], Array]:
+    def label_vessels(self, find: Callable[[Array], Array]) -> Arrays:
         """The photographs whose vessels are not drawn, and the vessels that `find` sees in each in its own colours."""
         undrawn = sorted(set(self.lesions).union(self.bright, *self.healthy) - set(self.vessels))
         # One block: kept apart, each map would pin the network's freed memory around it.
         found = np.empty((len(undrawn), FIELD_SIDE, FIELD_SIDE), np.uint8)
         for place, index in enumerate(undrawn):
             found[place] = find(self._enhance(index, 0))[_VESSELS]
-        return undrawn, found
+        return {"photographs": np.array(undrawn), "vessels": found}
 
     def aim_at_false_lesions(self, find: Callable[[Array], Array]) -> None:
         """Little of a healthy eye looks like a lesion, so random patches seldom show what does."""
         for index in chain(*self.healthy):
-            found = map(present, find(self._picture(index, index % 2))[:_VESSELS])
+            found = map(present, find(self._picture(index, _healthy_look(index)))[:_VESSELS])
             self.false_lesions[index] = [_aims(mask) for mask in found if mask.any()]
 
     def _enhance(self, index: int, look: int) -> Array:
@@ -82,7 +79,7 @@ class DetailExamples:
         pixels = field.pixels
         if look:
             random = np.random.default_rng([index, look])
-            pixels = augmentation.recolour(random, augmentation.add_smudges(random, pixels))
+            pixels = augmentation.recolour(random, augmentation.add_smudges(random, self.dust(random, pixels, 200)))
             if look % 3 == 2:  # a camera of fewer pixels
                 small = cv2.resize(pixels, (side := int(random.integers(512, 800)), side), interpolation=cv2.INTER_AREA)
                 pixels = resized(augmentation.recompress(small, int(random.integers(75, 96))), FIELD_SIDE)
@@ -91,21 +88,26 @@ class DetailExamples:
     def _read_drawing(self, index: int) -> _Drawing:
         row = self.rows[index]
         frame = self.cache.field(row, FIELD_SIDE).frame
-        masks = {n: read_mask(row, n, frame, FIELD_SIDE) for n in row.masks if n in (*DETAIL_LAYERS, BRIGHT_LESIONS)}
+        masks = {n: read_mask(row, n, frame, FIELD_SIDE) for n in row.masks if n not in (Layer.DISC, Layer.CUP)}
         return _Drawing(masks, [_aims(mask) for name, mask in masks.items() if name != Layer.VESSELS and mask.any()])
 
-    def _patch(self, random: Generator, index: int, aim: float = 0.6) -> tuple[Array, dict[str, Array]]:
+    def _patch(
+        self, random: Generator, index: int, aim: float = 0.6, enlarged: float = 1
+    ) -> tuple[Array, dict[str, Array]]:
         """A patch and its masks, near a lesion with probability `aim`."""
         drawing = self._drawing(index) if self.rows[index].masks else _Drawing({}, self.false_lesions.get(index, []))
         if drawing.spots and random.random() < aim:
-            centre = random.choice(drawing.spots[random.integers(len(drawing.spots))]) + random.uniform(-60, 60, 2)
+            centre = (
+                random.choice(drawing.spots[random.integers(len(drawing.spots))])
+                + random.uniform(-60, 60, 2) / enlarged
+            )
         else:
             angle = random.uniform(0, 2 * np.pi)
             centre = FIELD_SIDE * (0.5 + 0.46 * np.sqrt(random.random()) * np.array([np.cos(angle), np.sin(angle)]))
         matrix = augmentation.placement(
-            random, centre, np.full(2, PATCH / 2), augmentation.log_uniform(random, 0.8, 1.25)
+            random, centre, np.full(2, PATCH / 2), enlarged * augmentation.log_uniform(random, 0.8, 1.25)
         )
-        picture = self._picture(index, int(random.integers(_LOOKS)) if drawing.masks else index % 2)
+        picture = self._picture(index, int(random.integers(_LOOKS)) if drawing.masks else _healthy_look(index))
         masks = {name: augmentation.warp(mask, matrix, PATCH) for name, mask in drawing.masks.items()}
         if index in self.model_labelled:
             masks[_MODEL_LABELLED] = augmentation.warp(self.model_labelled[index], matrix, PATCH)
@@ -113,24 +115,38 @@ class DetailExamples:
 
     def __call__(self, random: Generator) -> Example:
         kind = random.random()
-        if kind < 0.53:
-            drawn = self.bright if kind < 0.06 and self.bright else self.lesions
-            picture, masks = self._patch(random, random.choice(drawn))
-            return {"picture": _vary(random, picture), **_lesson(masks)}
-        healthy = kind >= 0.73
+        if kind < 0.5:
+            drawn = self.bright if kind < 0.06 else self.scars if kind < 0.1 else self.lesions
+            picture, masks = self._patch(random, random.choice(drawn or self.lesions))
+            return {"picture": augmentation.vary_enhanced(random, picture), **_lesson(masks)}
+        healthy = kind >= 0.68
         picture, masks = self._patch(
             random, random.choice(self.healthy[random.integers(len(self.healthy))] if healthy else self.vessels)
         )
         if healthy:
             masks |= dict.fromkeys(LESIONS, np.zeros((PATCH, PATCH), np.uint8))
-        if random.random() < (0.4 if healthy else 0.2):
-            donor, drawing = self._patch(random, random.choice(self.lesions), aim=1)
-            lesions: dict[str, Array] = {layer: drawing[layer] for layer in LESIONS if layer in drawing}
-            picture = _transplant(donor, lesions, picture, random.uniform(0.7, 1.1))
+        if random.random() < (0.4 if healthy else 0.25):
+            picture, lesions = self._with_lesions(random, picture)
             masks |= lesions if healthy else {}
-        elif random.random() < 0.2:  # or blurred vessels pass for haemorrhages
+        elif random.random() < 0.25:  # or blurred vessels pass for haemorrhages
             picture = cv2.GaussianBlur(picture, (0, 0), random.uniform(1, 3))
-        return {"picture": _vary(random, picture), **_lesson(masks)}
+        return {"picture": augmentation.vary_enhanced(random, picture), **_lesson(masks)}
+
+    def _with_lesions(self, random: Generator, host: Array) -> tuple[Array, dict[str, Array]]:
+        """Another patch's lesions laid on this one. Few drawn haemorrhages are large, so some are enlarged."""
+        large = random.random() < 0.25
+        enlarged, strength = (
+            (random.uniform(1.5, 3), random.uniform(0.9, 1.8)) if large else (1, random.uniform(0.7, 1.1))
+        )
+        donor, drawing = self._patch(random, random.choice(self.lesions), aim=1, enlarged=enlarged)
+        kinds = (Layer.HAEMORRHAGES,) if large else LESIONS
+        lesions: dict[str, Array] = {layer: drawing[layer] for layer in kinds if layer in drawing}
+        return _transplant(donor, lesions, host, strength), lesions
+
+
+def _healthy_look(index: int) -> int:
+    """A healthy eye is seen through one camera: its own, a dusty one, or a dusty one of few pixels."""
+    return index % 3
 
 
 def _aims(mask: Array) -> Array:
@@ -148,18 +164,14 @@ def _transplant(donor: Array, masks: dict[str, Array], host: Array, strength: fl
     return cv2.add(host, difference * share, dtype=cv2.CV_8U)
 
 
-def _vary(random: Generator, picture: Array) -> Array:
-    mixing = np.diag(np.exp(random.normal(0, 0.1, 3))) * augmentation.log_uniform(random, 0.75, 1.3)
-    mixing += random.normal(0, 0.04, (3, 3))
-    picture = cv2.transform(picture, np.column_stack([mixing, NEUTRAL * (1 - mixing.sum(axis=1))]))
-    return augmentation.refocus(random, picture, noise=8)
-
-
 def _lesson(masks: dict[str, Array]) -> Example:
     """Each layer's target, and how far each pixel's label is to be trusted."""
     targets, weights = np.zeros((2, len(DETAIL_LAYERS), PATCH, PATCH), np.uint8)
     for name, mask in masks.items():
         if name == _MODEL_LABELLED:
+            continue
+        if name == LASER_SCARS:  # a scar is no lesion, and nothing is known of the rest
+            weights[:_VESSELS] = mask
             continue
         if name == BRIGHT_LESIONS:  # loosely drawn, and not told apart: sure only of where there is none
             targets[_HARD] = mask

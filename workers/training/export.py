@@ -1,4 +1,4 @@
-"""Write trained networks in the form that the workers load."""
+"""Write trained networks in the form that the workers load, and read them back."""
 
 import copy
 import warnings
@@ -22,6 +22,7 @@ from retinaq.workers.training.detail import Detail
 from retinaq.workers.training.fitting import SPREAD
 from retinaq.workers.training.grader import Grader
 from retinaq.workers.training.quantisation import quantise
+from retinaq.workers.training.served_weights import read_layers, restore
 from retinaq.workers.training.survey import Survey
 
 
@@ -68,6 +69,16 @@ def export_detail(network: Detail, folder: Path, enhanced: Iterable[Array]) -> N
     """`enhanced` is a dozen or so whole pictures with lesions."""
     _write(_ServedDetail(network), FIELD_SIDE, 4, folder / model_folder.DETAIL, torch.float32)
     quantise(folder / model_folder.DETAIL, (cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA) for picture in enhanced))
+
+
+def restore_detail(network: Detail, folder: Path) -> None:
+    """Undo `export_detail`, but for its rounding."""
+    (stem, stem_biases), *rest = read_layers(folder / model_folder.DETAIL)
+    restore(network, [(stem[:, :3] * SPREAD, stem_biases), *rest])
+
+
+def restore_survey(network: Survey, folder: Path) -> None:
+    restore(network, read_layers(folder / model_folder.SURVEY))
 
 
 def export_grader(network: Grader, folder: Path) -> None:

@@ -12,7 +12,7 @@ from retinaq.shared.assessment import Frame
 from retinaq.workers.arrays import Array
 from retinaq.workers.enhancement.field_of_view import Field, cut, read_field
 from retinaq.workers.grading.outputs import GRADER_SIDE
-from retinaq.workers.labels import Labelled, drawn_mask
+from retinaq.workers.labels import SHARP_ENOUGH, Labelled, drawn_mask
 
 _NEAR_LOSSLESS = (cv2.IMWRITE_JPEG_QUALITY, 97, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444)
 
@@ -29,6 +29,9 @@ class FieldCache:
     def frame(self, row: Labelled) -> Frame:
         with np.load(self._file(row, GRADER_SIDE)) as saved:
             return Frame.model_validate_json(str(saved["frame"]))
+
+    def sharp(self, row: Labelled) -> bool:
+        return self.frame(row).side >= SHARP_ENOUGH
 
     def _file(self, row: Labelled, side: int) -> Path:
         stat = row.path.stat()

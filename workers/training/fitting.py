@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import torch
@@ -35,6 +36,11 @@ class Schedule:
 class TrainableNetwork(nn.Module):
     """A network over 8-bit pictures (count x height x width x channels) that knows its own loss."""
 
+    statistics_fixed = False  # whether its batch normalisations keep their means and variances while it trains
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(mode and not self.statistics_fixed)
+
     def loss(self, batch: dict[str, Tensor]) -> Tensor:
         """One value for each term of the loss."""
         raise NotImplementedError
@@ -62,7 +68,7 @@ def fit(
     """
     network.to(memory_format=torch.channels_last).train()
     optimiser = Optimiser(network)
-    first, last = 0, until or schedule.steps
+    first, last = 0, schedule.steps if until is None else until
     if checkpoint.exists():
         saved = torch.load(checkpoint, weights_only=True)
         network.load_state_dict(saved["network"])

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from retinaq.workers.arrays import Array
 from retinaq.workers.enhancement.illumination import normalise
 from retinaq.workers.grading.outputs import DME, GRADE, GRADER_SIDE, OTHER, OUTPUTS, OtherDisease
-from retinaq.workers.labels import SHARP_ENOUGH, Labelled
+from retinaq.workers.labels import Labelled
 from retinaq.workers.segmentation.survey import Flaw
 from retinaq.workers.training import augmentation, flaws
 from retinaq.workers.training.dust import Dust
@@ -74,7 +74,7 @@ class GraderExamples:
         sources = np.array([row.source for row in rows])
         for source in set(sources):
             members = np.flatnonzero(sources == source).tolist()
-            sharp = np.median([self.cache.frame(rows[member]).side for member in members]) >= SHARP_ENOUGH
+            sharp = np.mean([self.cache.sharp(rows[member]) for member in members]) > 0.5
             grades = len({rows[member].grade for member in members} - {None})
             share = len(members) ** 0.5 * (1 if sharp else 0.3) * max(grades, 1)
             chances[members] *= share / chances[members].sum()

@@ -8,9 +8,11 @@ from safetensors.torch import load_file
 from retinaq.shared.domain import Layer
 from retinaq.workers.labels import BRIGHT_LESIONS, CALIBRATION_FOLD, LabelError, Labelled
 from retinaq.workers.model.folder import TRAINABLE_GRADER
+from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.training import export
-from retinaq.workers.training.detail import Detail, train_detail
+from retinaq.workers.training.detail import Detail
 from retinaq.workers.training.detail_examples import DetailExamples
+from retinaq.workers.training.detail_stages import BAGS, learn_from_grades, learn_from_masks
 from retinaq.workers.training.fitting import Schedule, fit
 from retinaq.workers.training.grader import Grader, GraderExamples
 from retinaq.workers.training.run import Run
@@ -34,9 +36,15 @@ def survey(run: Run) -> None:
         )
     torch.manual_seed(run.seed)
     network = Survey()
-    network.encoder.load_imagenet()
-    schedule = Schedule(run.steps or 2100, _BATCH, 1.5e-3, run.seed)
-    train_survey(network, rows, run.cache, schedule, run.workspace / "survey.pt")
+    if run.fine_tune:
+        export.restore_survey(network, run.start)
+        network.encoder.settle()
+        schedule = Schedule(run.steps or 2000, _BATCH, 4e-4, run.seed)
+    else:
+        network.encoder.load_imagenet()
+        schedule = Schedule(run.steps or 4000, _BATCH, 1.5e-3, run.seed)
+    unaided = 0 if run.fine_tune else schedule.steps // 3
+    train_survey(network, rows, run.cache, schedule, run.workspace / "survey.pt", unaided)
     export.export_survey(network, run.out)
 
 
@@ -48,7 +56,16 @@ def detail(run: Run) -> None:
         )
     torch.manual_seed(run.seed)
     network = Detail()
-    train_detail(network, examples, Schedule(run.steps or 19200, _BATCH, 3e-3, run.seed), run.workspace / "detail.pt")
+    if run.fine_tune:
+        export.restore_detail(network, run.start)
+        served = run.start
+    else:
+        schedule = Schedule(run.steps or 19200, _BATCH, 3e-3, run.seed)
+        learn_from_masks(network, examples, schedule, run.workspace / "detail-masks.pt")
+        export.export_detail(network, served := run.out, examples.whole_pictures())
+    schedule = Schedule(run.steps or 6000, BAGS, 1e-3, run.seed + 1)
+    graded = _outside_calibration(run.rows)
+    learn_from_grades(network, Pipeline(served), examples, graded, schedule, run.workspace / "detail-grades.pt")
     export.export_detail(network, run.out, examples.whole_pictures())
 
 

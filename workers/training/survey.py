@@ -10,14 +10,14 @@ from torch import Tensor, nn
 
 from retinaq.workers.grading.outputs import GRADER_SIDE
 from retinaq.workers.labels import Labelled
-from retinaq.workers.segmentation.survey import FLAWS, Landmarks, find_landmarks, survey_input
+from retinaq.workers.segmentation.survey import FLAWS, VERDICTS, Landmarks, find_landmarks, survey_input
 from retinaq.workers.training.detail import Merge, convolution, dice_loss
 from retinaq.workers.training.field_cache import FieldCache
 from retinaq.workers.training.fitting import Schedule, TrainableNetwork, centred, fit, weighted_cross_entropy
 from retinaq.workers.training.mobilenet import CHANNELS, MobileNet
 from retinaq.workers.training.survey_examples import SurveyExamples
 
-_MOST_LABELLED = 700  # photographs a set
+_MOST_LABELLED = 400  # photographs a set
 
 
 class Survey(TrainableNetwork):
@@ -32,7 +32,8 @@ class Survey(TrainableNetwork):
         self.up = nn.ModuleList([Merge(CHANNELS[4], 48), Merge(48, 32), Merge(32, 32)])
         self.maps = nn.Conv2d(32, 3 * 4, 3, padding=1)
         self.widen = convolution(CHANNELS[4], 256, 1)
-        self.verdicts = nn.Linear(256, FLAWS.stop)
+        self.verdicts = nn.Linear(256, VERDICTS)
+        nn.init.constant_(self.verdicts.bias[FLAWS.stop :], -3)
         nn.init.constant_(self.maps.bias, -4)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
@@ -61,7 +62,9 @@ class Survey(TrainableNetwork):
 
         judged = weighted_cross_entropy(verdicts, batch["verdicts"], batch["verdict_weights"]).mean(0)
         points = 40 * (offset * trust[:, 0]).mean(), 0.7 * (fovea * trust[:, 1]).mean()
-        return torch.stack([shapes, *points, 2 * judged[: FLAWS.start].sum(), judged[FLAWS].sum()])
+        return torch.stack(
+            [shapes, *points, 2 * judged[: FLAWS.start].sum(), judged[FLAWS].sum(), 2 * judged[FLAWS.stop :].sum()]
+        )
 
 
 def label_landmarks(network: Survey, rows: Sequence[Labelled], cache: FieldCache) -> dict[str, Landmarks]:
@@ -78,11 +81,11 @@ def label_landmarks(network: Survey, rows: Sequence[Labelled], cache: FieldCache
 
 
 def train_survey(
-    network: Survey, rows: Sequence[Labelled], cache: FieldCache, schedule: Schedule, checkpoint: Path
+    network: Survey, rows: Sequence[Labelled], cache: FieldCache, schedule: Schedule, checkpoint: Path, unaided: int
 ) -> None:
-    """Only one camera's photographs have landmarks, so a third of the way in the network labels the other cameras'."""
+    """Only one camera's photographs have landmarks, so after `unaided` steps the network labels the others'."""
     examples = SurveyExamples(rows, cache)
-    fit(network, examples, schedule, checkpoint, until=schedule.steps // 3)
+    fit(network, examples, schedule, checkpoint, until=unaided)
     saved, form = checkpoint.with_name("model-labelled-landmarks.json"), TypeAdapter(dict[str, Landmarks])
     if not saved.exists():
         unmarked = [row for members in examples.good for row in members[:_MOST_LABELLED] if not row.fovea]

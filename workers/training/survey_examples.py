@@ -18,18 +18,25 @@ from retinaq.workers.segmentation.survey import (
     FLAWS,
     FOVEA_IN_VIEW,
     FUNDUS,
+    MACULA_HIDDEN,
     POOR,
+    SEVERAL_FIELDS,
     SURVEY_SIDE,
+    VERDICTS,
+    WIDE_FIELD,
     Flaw,
     Landmarks,
     survey_input,
 )
-from retinaq.workers.training import augmentation, flaws, other_pictures
+from retinaq.workers.training import augmentation, flaws, other_pictures, unfit_pictures
 from retinaq.workers.training.field_cache import FieldCache, read_mask
 from retinaq.workers.training.fitting import Example
 
+_Sets = list[list[Labelled]]
 _SIDE = GRADER_SIDE  # the size that is cached already
 _MAP_SIDE = SURVEY_SIDE // 2
+_ONE_FIELD = {FUNDUS: 1.0, WIDE_FIELD: 0.0, SEVERAL_FIELDS: 0.0}
+_READABLE = _ONE_FIELD | {POOR: 0.0, MACULA_HIDDEN: 0.0}
 _OPAQUE = ("cataract", "refractive media opacity", "low image quality")
 
 
@@ -48,11 +55,11 @@ def _unit(point: tuple[float, float], frame: Frame) -> Array:
     return (np.array(point) - (frame.left, frame.top)) / frame.side
 
 
-def _by_set(rows: Sequence[Labelled]) -> list[list[Labelled]]:
+def _by_set(rows: Sequence[Labelled]) -> _Sets:
     return [[row for row in rows if row.source == source] for source in sorted({row.source for row in rows})]
 
 
-def _pick(random: Generator, sets: list[list[Labelled]]) -> Labelled:
+def _pick(random: Generator, sets: _Sets) -> Labelled:
     shares = np.array([len(rows) ** 0.3 for rows in sets])
     rows = sets[random.choice(len(sets), p=shares / shares.sum())]
     return rows[random.integers(len(rows))]
@@ -65,6 +72,7 @@ class SurveyExamples:
         opaque = [row for row in rows if row.findings and all(finding in _OPAQUE for finding in row.findings)]
         self.poor = _by_set([row for row in rows if row.gradable is False] + opaque)
         self.good = _by_set([row for row in rows if row.good])
+        self.passed = _by_set([row for row in rows if row.gradable])  # by the readers who failed the poor ones
         self.pointed = _by_set([row for row in rows if row.disc and row.fovea])
         self.outlined = _by_set([row for row in rows if row.masks.get(Layer.DISC)])
         self.others = _by_set([row for row in rows if not row.fundus])
@@ -80,7 +88,7 @@ class SurveyExamples:
 
     def _good(self, row: Labelled) -> _Scene:
         photograph = self.cache.field(row, _SIDE)
-        scene = _Scene(photograph.pixels, {FUNDUS: 1, POOR: 0})
+        scene = _Scene(photograph.pixels, _READABLE)
         if row.disc and row.fovea:
             return replace(
                 scene, points={i: _unit(p, photograph.frame) * _SIDE for i, p in enumerate((row.disc, row.fovea))}
@@ -90,29 +98,82 @@ class SurveyExamples:
         return scene
 
     def _scene(self, random: Generator) -> _Scene:
-        kind = random.random()
-        if kind < 0.26 and self.pointed:
-            return _moved(random, self._good(_pick(random, self.pointed)))
-        if kind < 0.42 and self.outlined:
-            index = int(random.integers(len(self.outlined)))
-            place = int(random.integers(len(self.outlined[index])))
-            return _moved(random, replace(self._good(self.outlined[index][place]), masks=self._masks(index, place)))
-        if 0.42 <= kind < 0.46 and self.poor:
-            row = _pick(random, self.poor)
-            verdicts = {FUNDUS: 1, POOR: 1.0} if row.gradable is False else {**_flawed(Flaw.HAZE), POOR: 0.75}
-            return _moved(random, _Scene(self.cache.field(row, _SIDE).pixels, verdicts))
-        if 0.46 <= kind < 0.58:
-            return _Scene(augmentation.refocus(random, self._other(random)), {FUNDUS: 0})
-        scene = _moved(random, self._good(_pick(random, self.good)))
-        flaw = list(Flaw)[random.integers(len(Flaw))]
-        if 0.58 <= kind < 0.74:
-            return _Scene(
-                flaws.spoil(random, scene.pixels, flaw, random.triangular(flaws.UNREADABLE, flaws.UNREADABLE, 1)),
-                _flawed(flaw),
-            )
-        if 0.74 <= kind < 0.79:
-            return _Scene(flaws.spoil(random, scene.pixels, flaw, random.uniform(0, 0.15)), {FUNDUS: 1, POOR: 0})
-        return scene
+        kinds = [
+            (0.17, self._with_landmarks, self.pointed),
+            (0.11, self._with_outlines, self.outlined),
+            (0.11, self._poor, self.poor),
+            (0.11, self._any_of, self.passed),
+            (0.08, self._no_fundus, self.good),
+            (0.11, self._spoiled, self.good),
+            (0.04, self._slightly_spoiled, self.good),
+            (0.09, self._blotted, self.good),
+            (0.04, self._wide, self.good),
+            (0.03, self._several, self.good),
+            (0.11, self._any_of, self.good),
+        ]
+        shares = np.array([share * bool(sets) for share, _, sets in kinds])
+        _, make, sets = kinds[random.choice(len(kinds), p=shares / shares.sum())]
+        return make(random, sets)
+
+    def _any_of(self, random: Generator, sets: _Sets) -> _Scene:
+        return _moved(random, self._good(_pick(random, sets)))
+
+    def _with_landmarks(self, random: Generator, sets: _Sets) -> _Scene:
+        scene = self._good(_pick(random, sets))
+        return _moved(random, scene, far_from_disc=random.random() < 0.15)
+
+    def _with_outlines(self, random: Generator, sets: _Sets) -> _Scene:
+        index = int(random.integers(len(sets)))
+        place = int(random.integers(len(sets[index])))
+        return _moved(random, replace(self._good(sets[index][place]), masks=self._masks(index, place)))
+
+    def _poor(self, random: Generator, sets: _Sets) -> _Scene:
+        """EyeQ's readers reject only what cannot be read. Other labels are stricter, and so less sure."""
+        row = _pick(random, sets)
+        verdicts = _ONE_FIELD if row.gradable is False else _flawed(Flaw.HAZE)
+        sureness = 1 if row.eyeq is not None else 0.75
+        return _moved(random, _Scene(self.cache.field(row, _SIDE).pixels, verdicts | {POOR: sureness}))
+
+    def _no_fundus(self, random: Generator, sets: _Sets) -> _Scene:
+        return _Scene(augmentation.refocus(random, self._other(random)), {FUNDUS: 0, SEVERAL_FIELDS: 0})
+
+    def _spoiled(self, random: Generator, sets: _Sets) -> _Scene:
+        flaw, strength = (
+            list(Flaw)[random.integers(len(Flaw))],
+            random.triangular(flaws.UNREADABLE, flaws.UNREADABLE, 1),
+        )
+        return _Scene(flaws.spoil(random, self._any_of(random, sets).pixels, flaw, strength), _flawed(flaw))
+
+    def _slightly_spoiled(self, random: Generator, sets: _Sets) -> _Scene:
+        flaw, strength = list(Flaw)[random.integers(len(Flaw))], random.uniform(0, 0.15)
+        return _Scene(flaws.spoil(random, self._any_of(random, sets).pixels, flaw, strength), _READABLE)
+
+    def _blotted(self, random: Generator, sets: _Sets) -> _Scene:
+        """The macula hidden; or only dimmed, or a place far from it hidden, which leaves it readable."""
+        scene = self._any_of(random, sets)
+        if not scene.points or np.abs(scene.points[1] / _SIDE - 0.5).max() > 0.35:
+            return scene
+        fovea, kind = scene.points[1], random.random()
+        if kind < 0.6:
+            radius = augmentation.log_uniform(random, 0.07, 0.25)
+            centre = fovea + random.uniform(-0.35, 0.35, 2) * radius * _SIDE
+            hidden = unfit_pictures.blot(random, scene.pixels, centre, radius, random.uniform(0.88, 1))
+            return replace(scene, pixels=hidden, verdicts=_ONE_FIELD | {MACULA_HIDDEN: 1})
+        if kind < 0.8:
+            centre, opacity = fovea, random.uniform(0.05, 0.3)
+        else:
+            centre, opacity = fovea + _SIDE * random.uniform((-0.3, 0.3), (0.3, 0.45)) * random.choice([-1, 1]), 1
+        return replace(
+            scene, pixels=unfit_pictures.blot(random, scene.pixels, centre, random.uniform(0.03, 0.1), opacity)
+        )
+
+    def _wide(self, random: Generator, sets: _Sets) -> _Scene:
+        wide = unfit_pictures.wide_field(random, augmentation.recolour(random, self._good(_pick(random, sets)).pixels))
+        return _Scene(wide, _ONE_FIELD | {WIDE_FIELD: 1})
+
+    def _several(self, random: Generator, sets: _Sets) -> _Scene:
+        several = unfit_pictures.montage(random, lambda: self._good(_pick(random, sets)).pixels, _SIDE)
+        return _Scene(augmentation.recolour(random, several), _ONE_FIELD | {SEVERAL_FIELDS: 1})
 
     def _other(self, random: Generator) -> Array:
         kind = random.random()
@@ -132,14 +193,17 @@ class SurveyExamples:
 
 
 def _flawed(flaw: Flaw) -> dict[int, float]:
-    return {FUNDUS: 1, POOR: 1} | {FLAWS.start + index: float(each is flaw) for index, each in enumerate(Flaw)}
+    return _ONE_FIELD | {POOR: 1} | {FLAWS.start + index: float(each is flaw) for index, each in enumerate(Flaw)}
 
 
-def _moved(random: Generator, scene: _Scene) -> _Scene:
+def _moved(random: Generator, scene: _Scene, far_from_disc: bool = False) -> _Scene:
     """The scene through another camera: sometimes one with a narrower field, aimed elsewhere or at the disc."""
     middle = np.full(2, _SIDE / 2)
     zoom, aim = augmentation.log_uniform(random, 0.9, 1.1), middle
-    if (scene.points or scene.masks) and random.random() < 0.45:
+    if far_from_disc:
+        zoom, heading = random.uniform(1.7, 2.6), middle - scene.points[0] + random.normal(0, _SIDE / 3, 2)
+        aim = middle + heading / (np.hypot(*heading) + 1) * _SIDE * 0.5 * (1 - 1 / zoom)
+    elif (scene.points or scene.masks) and random.random() < 0.45:
         zoom = random.uniform(1.05, 1.75) if scene.points else random.uniform(0.7, 1.3)
         heading = scene.points[0] - middle if scene.points and random.random() < 0.7 else random.normal(0, _SIDE, 2)
         aim = middle + heading / (np.hypot(*heading) + 1) * _SIDE * (
@@ -179,7 +243,7 @@ def _example(scene: _Scene) -> Example:
         masks[index], mask_weights[index] = resized(cut(mask, found.frame, SURVEY_SIDE), _MAP_SIDE), 255
     if not verdicts[FUNDUS]:
         mask_weights[:] = 40
-    targets, weights = np.zeros((2, FLAWS.stop), np.float32)
+    targets, weights = np.zeros((2, VERDICTS), np.float32)
     targets[list(verdicts)], weights[list(verdicts)] = list(verdicts.values()), 1
     return {
         "picture": survey_input(found.pixels, found.outline),

@@ -1,0 +1,75 @@
+"""The two stages that train the detail network: from masks, and then from masks and grades together."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import nn
+
+from retinaq.workers.arrays import Array, Arrays
+from retinaq.workers.labels import Labelled
+from retinaq.workers.pipeline import Pipeline
+from retinaq.workers.training import candidates
+from retinaq.workers.training.detail import Detail
+from retinaq.workers.training.detail_examples import DetailExamples
+from retinaq.workers.training.fitting import Example, Schedule, fit
+
+BAGS = 9  # in a step: a square number, since they are laid out in squares
+_PATCHES_A_BAG = 2
+
+
+def learn_from_masks(network: Detail, examples: DetailExamples, schedule: Schedule, checkpoint: Path) -> None:
+    """A quarter of the way in, the network labels the vessels of the photographs that have none drawn."""
+    fit(network, examples, schedule, checkpoint, until=schedule.steps // 4)
+    _label_vessels(examples, partial(_find, network), checkpoint)
+    fit(network, examples, schedule, checkpoint)
+
+
+def learn_from_grades(
+    network: Detail,
+    served: Pipeline,
+    examples: DetailExamples,
+    graded: Sequence[Labelled],
+    schedule: Schedule,
+    checkpoint: Path,
+) -> None:
+    """`served` runs the network as it starts. It labels vessels, and shows where the hard cases are."""
+    rows = candidates.choose_rows(graded, examples.cache)
+    cut = _kept(
+        checkpoint, "candidates", lambda: {"tiles": np.stack([candidates.cut_candidates(served, r) for r in rows])}
+    )
+    bags = candidates.Bags(rows, cut["tiles"])
+    _label_vessels(examples, served.models.find_layers, checkpoint)
+    examples.aim_at_false_lesions(served.models.find_layers)
+
+    def draw(random: Generator) -> Example:
+        patches = [examples(random) for _ in range(_PATCHES_A_BAG)]
+        return {name: np.stack([patch[name] for patch in patches]) for name in patches[0]} | bags(random)
+
+    network.statistics_fixed = True  # those of a mosaic are not a photograph's
+    fit(network, draw, schedule, checkpoint)
+
+
+def _find(network: Detail, picture: Array) -> Array:
+    """Each layer's 8-bit probability."""
+    with torch.inference_mode():
+        logits = nn.functional.pixel_shuffle(network(torch.from_numpy(picture[None])), 2)
+    return np.asarray((255 * logits[0].sigmoid()).byte())
+
+
+def _label_vessels(examples: DetailExamples, find: Callable[[Array], Array], checkpoint: Path) -> None:
+    labels = _kept(checkpoint, "model-labelled-vessels", partial(examples.label_vessels, find))
+    examples.model_labelled = dict(zip(labels["photographs"].tolist(), labels["vessels"], strict=True))
+
+
+def _kept(checkpoint: Path, name: str, make: Callable[[], Arrays]) -> Arrays:
+    """Arrays that are made once and kept beside a checkpoint, so that a resumed run sees the same."""
+    saved = checkpoint.with_name(f"{checkpoint.stem}-{name}.npz")
+    if not saved.exists():
+        np.savez(unfinished := saved.with_stem("unfinished"), allow_pickle=False, **make())
+        unfinished.replace(saved)
+    with np.load(saved) as arrays:
+        return dict(arrays)
