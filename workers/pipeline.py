@@ -11,26 +11,27 @@ from retinaq.shared.domain import Layer, Method, Picture, Stage, Status, mask_na
 from retinaq.shared.photographs import UnreadablePhotograph
 from retinaq.workers.arrays import resized
 from retinaq.workers.artefact import dump, jpeg, load, png
-from retinaq.workers.enhancement.exposure import measure_exposure
-from retinaq.workers.enhancement.field_of_view import FIELD_SIDE, outline_mask, read_field
+from retinaq.workers.enhancement.exposure import blank_about, measure_exposure
+from retinaq.workers.enhancement.field_of_view import FIELD_SIDE, depth_inside, outline_mask, read_field
 from retinaq.workers.enhancement.illumination import normalise
-from retinaq.workers.features.clinical import measure
+from retinaq.workers.features.clinical import agreeing_with, measure
 from retinaq.workers.features.findings import Findings
 from retinaq.workers.features.lesion_scores import lesion_scores, macular_scores
 from retinaq.workers.grading.calibration import linear
 from retinaq.workers.grading.decision import Evidence, decide
-from retinaq.workers.grading.gradability import judge
+from retinaq.workers.grading.gradability import View, judge
 from retinaq.workers.grading.outputs import GRADER_SIDE
 from retinaq.workers.method import DefaultMethod, GradingMethod
 from retinaq.workers.model.folder import ModelFolder
 from retinaq.workers.segmentation.anatomy import Anatomy
-from retinaq.workers.segmentation.layers import confine, overlay
+from retinaq.workers.segmentation.layers import confine, overlay, present
 from retinaq.workers.segmentation.sparse_layers import SparseLayers
 from retinaq.workers.segmentation.survey import SURVEY_SIDE, Point
 from retinaq.workers.stage_values import Described, Enhanced, Segmented
 
 Pictures = dict[str, bytes]  # to keep, by name
 _THUMBNAIL_SIDE = 160
+_FOVEA_RADIUS = 0.05  # of the field
 
 
 @dataclass(frozen=True)
@@ -81,31 +82,37 @@ class Pipeline:
                 return StageOutput(assessment=self.grade(load(Described, data), method))
 
     def enhance(self, original: bytes, method: Method = Method.DEFAULT) -> tuple[Enhanced, Pictures]:
-        view = read_field(original)
-        colour = resized(view.pixels, SURVEY_SIDE)
+        cut = read_field(original)
+        colour = resized(cut.pixels, SURVEY_SIDE)
         enhanced = Enhanced(
-            frame=view.frame,
-            exposure=measure_exposure(colour, view.mask(SURVEY_SIDE)),
-            outline=view.outline,
+            frame=cut.frame,
+            exposure=measure_exposure(colour, cut.mask(SURVEY_SIDE)),
+            outline=cut.outline,
             for_survey=colour,
-            for_detail=normalise(view.pixels, view.mask(FIELD_SIDE)),
-            method_planes=self._method(method).enhance(view),
+            for_detail=normalise(cut.pixels, cut.mask(FIELD_SIDE)),
+            method_planes=self._method(method).enhance(cut),
         )
         thumbnail = resized(colour, _THUMBNAIL_SIDE)
-        return enhanced, {Picture.PREVIEW: jpeg(view.pixels, 85), Picture.THUMBNAIL: jpeg(thumbnail, 80)}
+        return enhanced, {Picture.PREVIEW: jpeg(cut.pixels, 85), Picture.THUMBNAIL: jpeg(thumbnail, 80)}
 
     def segment(
         self, enhanced: Enhanced, method: Method = Method.DEFAULT, keep_masks: bool = False
     ) -> tuple[Segmented, Pictures]:
         steps = self._method(method)
         anatomy = Anatomy.seen_by(self.models.survey, enhanced.for_survey, enhanced.outline)
-        disc = anatomy.disc(FIELD_SIDE)
+        disc, fovea = anatomy.disc(FIELD_SIDE), anatomy.landmarks.fovea
         maps = self.models.find_layers(enhanced.for_detail)
         layers = confine(maps, outline_mask(enhanced.outline, FIELD_SIDE), disc)
-        segmented = Segmented(
+        view = View(
             frame=enhanced.frame,
             exposure=enhanced.exposure,
             anatomy=anatomy,
+            vessel_share=cv2.countNonZero(present(layers[Layer.VESSELS])) / FIELD_SIDE**2,
+            macula_in_field=fovea is not None and depth_inside(enhanced.outline, fovea) >= _FOVEA_RADIUS,
+            macula_blank=fovea is not None and blank_about(enhanced.for_survey, fovea, _FOVEA_RADIUS),
+        )
+        segmented = Segmented(
+            view=view,
             layers=SparseLayers.of(layers),
             for_grader=resized(enhanced.for_detail, GRADER_SIDE),
             method_planes=steps.segment(enhanced.method_planes, anatomy),
@@ -116,34 +123,31 @@ class Pipeline:
         return segmented, {Picture.OVERLAY: png(overlay(shown)), **masks}
 
     def describe(self, segmented: Segmented, method: Method = Method.DEFAULT) -> Described:
-        steps, anatomy = self._method(method), segmented.anatomy
+        steps, anatomy = self._method(method), segmented.view.anatomy
         found = Findings.of(segmented.layers.dense(), anatomy.landmarks)
         (embedding,) = self.models.grader(segmented.for_grader)
         return Described(
-            frame=segmented.frame,
-            exposure=segmented.exposure,
-            anatomy=anatomy,
+            view=segmented.view,
             evidence=Evidence(
                 outputs=linear(self.models.head, embedding),
                 lesions=lesion_scores(found.spots),
                 macula=macular_scores(found.spots[Layer.HARD_EXUDATES]),
             ),
-            vessel_share=cv2.countNonZero(found.vessels) / FIELD_SIDE**2,
-            measurements=measure(steps.shown_findings(segmented.method_planes, found), anatomy, segmented.frame),
+            measurements=measure(steps.shown_findings(segmented.method_planes, found), segmented.view.frame),
             method_features=steps.describe(segmented.method_planes, anatomy),
         )
 
     def grade(self, described: Described, method: Method = Method.DEFAULT) -> Assessment:
         steps, calibration = self._method(method), self.models.calibration
-        evidence, landmarks = described.evidence, described.anatomy.landmarks
+        evidence, landmarks = described.evidence, described.view.anatomy.landmarks
         diseased = evidence.grade_above(calibration)[1] >= calibration.cuts.grades[1]
-        verdict = judge(described.exposure, described.anatomy, described.vessel_share, calibration.poor, diseased)
+        verdict = judge(described.view, calibration.poor, diseased)
         found = {
             "status": verdict.status,
             "reason": str(verdict.reason),
             "method": method,
             "model": steps.version,
-            "frame": described.frame,
+            "frame": described.view.frame,
         }
         if verdict.status is not Status.REJECTED:
             found |= _in_original("disc", landmarks.disc, described)
@@ -157,8 +161,8 @@ class Pipeline:
             "other_disease": evidence.other_disease(calibration) if gradable else "",
             "eye": landmarks.eye,
             "eye_confident": gradable and landmarks.usual,
-            "macula_visible": landmarks.fovea is not None,
-            "features": described.measurements,
+            "macula_visible": described.view.macula_in_field,
+            "features": agreeing_with(described.measurements, dme),
         }
         return Assessment.model_validate(found)
 
@@ -184,7 +188,7 @@ class Pipeline:
 def _in_original(name: str, point: Point | None, described: Described) -> dict[str, float]:
     if point is None:
         return {}
-    frame = described.frame
+    frame = described.view.frame
     return {
         f"{name}_x": round(frame.left + point[0] * frame.side, 1),
         f"{name}_y": round(frame.top + point[1] * frame.side, 1),

@@ -6,7 +6,7 @@ from retinaq.shared.assessment import Features, Frame
 from retinaq.workers.arrays import Array, Arrays
 from retinaq.workers.enhancement.exposure import Exposure
 from retinaq.workers.grading.decision import Evidence
-from retinaq.workers.segmentation.anatomy import Anatomy
+from retinaq.workers.grading.gradability import View
 from retinaq.workers.segmentation.sparse_layers import SparseLayers
 
 
@@ -26,9 +26,7 @@ class Enhanced:
 class Segmented:
     """From segmentation to features."""
 
-    frame: Frame
-    exposure: Exposure
-    anatomy: Anatomy
+    view: View
     layers: SparseLayers
     for_grader: Array  # the evened field, at the grading network's size
     method_planes: Arrays
@@ -38,10 +36,7 @@ class Segmented:
 class Described:
     """From features to grading."""
 
-    frame: Frame
-    exposure: Exposure
-    anatomy: Anatomy
+    view: View
     evidence: Evidence
-    vessel_share: float  # of the frame
     measurements: Features
     method_features: Array

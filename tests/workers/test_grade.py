@@ -8,17 +8,10 @@ from pathlib import Path
 import pytest
 
 import retinaq.workers
-from retinaq.services.client.demo import write_demo
 from retinaq.services.intake.results_csv import COLUMNS
 from retinaq.shared.domain import Method, Stage
 from retinaq.workers import grade
 from retinaq.workers.pipeline import Pipeline
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    write_demo(folder := tmp_path_factory.mktemp("demo"))
-    return folder
 
 
 def printed_by(code, *arguments, **environment):

@@ -43,6 +43,7 @@ def test_a_healthy_eye_is_graded_and_measured(assess):
     assert (found.eye, found.eye_confident, found.macula_visible) == (Laterality.LEFT, True, True)
     assert (found.disc_x, found.disc_y, found.fovea_x, found.fovea_y) == pytest.approx((225, 640, 705, 700), abs=35)
     assert 0.02 < found.features.vessel_calibre_mean < found.features.vessel_calibre_widest < 0.2
+    assert found.features.cup_to_disc is None
 
 
 def test_masks_are_kept_only_when_asked_and_agree_with_the_overlay(pipeline):

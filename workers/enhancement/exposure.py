@@ -14,6 +14,7 @@ class Exposure(NamedTuple):
     dim: bool = False  # half of the field or more is too dark to show a lesion
     murky: bool = False  # a fundus camera's round aperture, with dark colours in it
     burnt: bool = False  # that aperture, nearly white
+    blue: bool = False  # that aperture, blue where a retina is red
 
 
 def _is_round(mask: Array) -> bool:
@@ -37,4 +38,12 @@ def measure_exposure(pixels: Array, mask: Array) -> Exposure:
         dim=bool(usual < 25),
         murky=bool(aperture and usual < 70 and not grey),
         burnt=bool(aperture and np.median(lit[:, 1]) > 245),
+        blue=bool(aperture and blue > 1.3 * green > 1.5 * red),
     )
+
+
+def blank_about(pixels: Array, point: tuple[float, float], radius: float) -> bool:
+    """Whether most of a small square of a field, given in unit coordinates, is burnt out or black."""
+    (left, top), (right, bottom) = np.rint(np.add.outer((-radius, radius), point).clip(0) * len(pixels)).astype(int)
+    square = pixels[top : bottom + 1, left : right + 1]
+    return bool(((square[..., 1] > 245) | (square.max(axis=2) < 6)).mean() > 0.5)

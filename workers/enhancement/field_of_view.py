@@ -4,6 +4,7 @@ No circle is fitted, because fields come clipped, squashed and half in shadow. T
 bounding box is the field's diameter in all of those cases.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -35,6 +36,11 @@ def outline_mask(outline: Array, side: int) -> Array:
     centre = (outline.min(axis=0) + outline.max(axis=0)) / 2
     corners = np.rint(((outline - centre) * (1 - 2 * _RIM) + centre) * side * 16 - 8).astype(np.int32)
     return cv2.fillConvexPoly(np.zeros((side, side), np.uint8), corners, (255,), shift=4)
+
+
+def depth_inside(outline: Array, point: Sequence[float]) -> float:
+    """How far a point is from an outline's edge. It is negative outside."""
+    return cv2.pointPolygonTest(outline.astype(np.float32), (float(point[0]), float(point[1])), measureDist=True)
 
 
 def find_outline(pixels: Array) -> Array:

@@ -125,6 +125,7 @@ def _by_photograph(trials: Sequence[Trial], figures: Figures) -> None:
     sample.add("Quadratic kappa", kappa, truth, given)
     sample.add("Ranking efficiency", ranking_efficiency, truth, severity)
     _add_share(figures, "Accuracy, five grades", truth == given)
+    _add_share(figures, "PDR given grade 4", given[truth == Grade.PDR] == Grade.PDR)
     sick = np.array([_is_referable(trial) for trial in trials], bool)
     referred = np.array([trial.assessment.referable or not trial.graded for trial in trials], bool)
     _add_share(figures, "Referral sensitivity", referred[sick])
@@ -163,6 +164,8 @@ def _gradability(trials: Sequence[Trial], figures: Figures) -> None:
     _add_share(
         figures, "Poor photographs set aside", [not trial.graded for trial in fundus if trial.row.gradable is False]
     )
+    _add_share(figures, "EyeQ's good photographs graded", [trial.graded for trial in fundus if trial.row.eyeq == 0])
+    _add_share(figures, "EyeQ's rejects set aside", [not trial.graded for trial in fundus if trial.row.eyeq == 2])
     _add_share(figures, "Other pictures given a grade", [trial.graded for trial in trials if not trial.row.fundus])
     _add_share(figures, "Eye side right", [t.assessment.eye is t.row.eye for t in fundus if t.row.eye and t.graded])
     for disease in OtherDisease:

@@ -4,11 +4,10 @@ import cv2
 import numpy as np
 
 from retinaq.shared.assessment import Features, Frame
-from retinaq.shared.domain import Layer
+from retinaq.shared.domain import DmeRisk, Layer
 from retinaq.workers.arrays import Array
 from retinaq.workers.features.findings import Findings
 from retinaq.workers.features.lesions import lesion_load
-from retinaq.workers.segmentation.anatomy import Anatomy
 from retinaq.workers.segmentation.layers import present
 from retinaq.workers.segmentation.survey import Landmarks
 
@@ -26,13 +25,7 @@ def vessel_calibres(vessels: Array, landmarks: Landmarks) -> Array:
     return np.asarray((2 * depth[y, x][in_ring] - 1) / diameter)
 
 
-def cup_to_disc(disc: Array, cup: Array) -> float | None:
-    """The ratio of their heights, from two masks."""
-    heights = cv2.boundingRect(cup)[3], cv2.boundingRect(disc)[3]
-    return round(heights[0] / heights[1], 2) if heights[1] else None
-
-
-def measure(found: Findings, anatomy: Anatomy, frame: Frame) -> Features:
+def measure(found: Findings, frame: Frame) -> Features:
     spots, landmarks = found.spots, found.landmarks
     nearest = float(spots[Layer.HARD_EXUDATES].to_fovea.min(initial=np.inf))
     calibres = vessel_calibres(found.vessels, landmarks)
@@ -44,6 +37,15 @@ def measure(found: Findings, anatomy: Anatomy, frame: Frame) -> Features:
         fovea_to_exudate=round(nearest, 2) if np.isfinite(nearest) else None,
         vessel_calibre_mean=round(float(calibres.mean()), 4) if calibres.size else None,
         vessel_calibre_widest=round(float(np.percentile(calibres, 95)), 4) if calibres.size else None,
-        cup_to_disc=cup_to_disc(present(anatomy.disc(512)), present(anatomy.cup(512))),
+        cup_to_disc=None,  # the cup is drawn too large on normal eyes, so its ratio would suggest glaucoma
         disc_diameter_px=round(landmarks.disc_diameter * frame.side, 1),
     )
+
+
+def agreeing_with(features: Features, dme: DmeRisk | None) -> Features:
+    """Without the nearest exudate's distance if the risk, which weighs how sure each spot is, says otherwise."""
+    nearest = features.fovea_to_exudate
+    if nearest is None or dme is None:
+        return features
+    implied = DmeRisk.WITHIN_ONE_DISC_DIAMETER if nearest <= 1 else DmeRisk.BEYOND_ONE_DISC_DIAMETER
+    return features if implied is dme else features.model_copy(update={"fovea_to_exudate": None})

@@ -9,7 +9,7 @@ import numpy as np
 
 from retinaq.workers.arrays import Array
 from retinaq.workers.model.network import ServedNetwork
-from retinaq.workers.segmentation.survey import Landmarks, disc_region, find_landmarks, survey_input
+from retinaq.workers.segmentation.survey import VERDICTS, Landmarks, disc_region, find_landmarks, survey_input
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,9 @@ class Anatomy:
 
     @classmethod
     def seen_by(cls, survey: ServedNetwork, pixels: Array, outline: Array) -> Self:
-        return cls(*survey(survey_input(pixels, outline)))
+        """A verdict that a model's survey was never taught is a no."""
+        maps, verdicts = survey(survey_input(pixels, outline))
+        return cls(maps, np.pad(verdicts, (0, VERDICTS - len(verdicts)), constant_values=-np.inf))
 
     @cached_property
     def landmarks(self) -> Landmarks:

@@ -14,6 +14,7 @@ from retinaq.workers.enhancement.illumination import normalise
 SURVEY_SIDE = 320
 Point = tuple[float, float]
 _USUAL_DISC_DIAMETER = 0.14  # of a 45° field
+_SMALLEST_DISC = 0.07
 
 
 class Flaw(StrEnum):
@@ -39,6 +40,7 @@ class Landmarks:
     disc: Point | None
     fovea: Point | None
     disc_diameter: float
+    tiny_disc: bool = False  # too small for the field to be an ordinary one
 
     @property
     def eye(self) -> Laterality | None:
@@ -50,10 +52,18 @@ class Landmarks:
     @property
     def usual(self) -> bool:
         """Whether the fovea lies beside the disc, at the distance that it does in most eyes."""
+        return self._apart(1.7, 3.8, steepest=0.5)
+
+    @property
+    def possible(self) -> bool:
+        """Whether it lies as it can in any eye, through a camera that is held askew."""
+        return self._apart(1.2, 5.5, steepest=1.5)
+
+    def _apart(self, nearest: float, furthest: float, steepest: float) -> bool:
         if self.disc is None or self.fovea is None:
             return False
         across, down = np.abs(np.subtract(self.disc, self.fovea))
-        return bool(1.7 < np.hypot(across, down) / self.disc_diameter < 3.8 and down < 0.5 * across)
+        return bool(nearest < np.hypot(across, down) / self.disc_diameter < furthest and down < steepest * across)
 
 
 def survey_input(pixels: Array, outline: Array) -> Array:
@@ -71,7 +81,8 @@ def find_landmarks(maps: Array, verdicts: Array) -> Landmarks:
     weights = region * (1 + np.tanh(maps[0] / 2))
     # The edge of the field may cut the disc, but seldom its longest chord.
     diameter = max(cv2.boundingRect(cv2.bitwise_and(region, np.asarray(maps[0] > 0, np.uint8)))[2:]) / len(region)
-    return Landmarks(_centre(weights), fovea, diameter if 0.07 < diameter < 0.35 else _USUAL_DISC_DIAMETER)
+    tiny = diameter <= _SMALLEST_DISC
+    return Landmarks(_centre(weights), fovea, _USUAL_DISC_DIAMETER if tiny or diameter >= 0.35 else diameter, tiny)
 
 
 def disc_region(logits: Array) -> Array:

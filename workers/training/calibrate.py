@@ -38,8 +38,8 @@ def observe(pipeline: Pipeline, row: Labelled) -> Observation:
     except UnreadablePhotograph as error:
         raise LabelError(f"{row.path}: {error}") from None
     described = pipeline.describe(pipeline.segment(enhanced)[0])
-    poor = float(described.anatomy.verdicts[POOR])
-    return Observation(row, described.evidence, poor, described.frame.side >= SHARP_ENOUGH)
+    poor = float(described.view.anatomy.verdicts[POOR])
+    return Observation(row, described.evidence, poor, described.view.frame.side >= SHARP_ENOUGH)
 
 
 def _table(observations: Sequence[Observation]) -> Evidence:

@@ -92,9 +92,9 @@ class Detail(TrainableNetwork):
         targets, weights = targets / 255, weights / 255
         entropy = weighted_cross_entropy(logits, targets, weights).mean((0, 2, 3))
         drawn = entropy * torch.tensor([20, 8, 8, 8, 8]) + dice_loss(logits, targets, weights, 30)
-        return torch.cat([drawn, self._bag_loss(batch)]) if "tiles" in batch else drawn
+        return torch.cat([drawn, self.bag_loss(batch)]) if "tiles" in batch else drawn
 
-    def _bag_loss(self, batch: dict[str, Tensor]) -> Tensor:
+    def bag_loss(self, batch: dict[str, Tensor]) -> Tensor:
         """Tiles are laid side by side with other bags', so that what is beyond a tile says nothing of its eye."""
         bags, count = batch["tiles"].shape[:2]
         across = math.isqrt(bags)

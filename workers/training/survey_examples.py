@@ -11,7 +11,7 @@ from numpy.random import Generator
 from retinaq.shared.assessment import Frame
 from retinaq.shared.domain import Layer
 from retinaq.workers.arrays import Array, resized
-from retinaq.workers.enhancement.field_of_view import cut, find_field
+from retinaq.workers.enhancement.field_of_view import cut, depth_inside, find_field
 from retinaq.workers.grading.outputs import GRADER_SIDE
 from retinaq.workers.labels import Labelled
 from retinaq.workers.segmentation.survey import (
@@ -229,7 +229,7 @@ def _example(scene: _Scene) -> Example:
     verdicts = dict(scene.verdicts)
     for index, point in scene.points.items():
         points[index] = _unit((point[0], point[1]), found.frame)
-        margin = cv2.pointPolygonTest(found.outline.astype(np.float32), points[index].tolist(), measureDist=True)
+        margin = depth_inside(found.outline, points[index])
         point_weights[index] = scene.trust * (margin > (0.07, 0.01)[index])
         if index == 0:  # a centre says where the disc surely is, and where it surely is not
             centre = np.rint(points[0] * _MAP_SIDE).astype(int).tolist()

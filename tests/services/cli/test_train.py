@@ -54,6 +54,12 @@ def test_fine_tuning_changes_only_the_grader(camp, tmp_path):
 
 
 @needs_torch
+def test_fine_tuning_can_take_other_networks(camp, tmp_path):
+    parts = "--part", "survey", "--part", "detail"
+    assert trained(tmp_path, camp, camp / "masks.csv", "--fine-tune", *parts, "--steps", 3) == {SURVEY, DETAIL}
+
+
+@needs_torch
 def test_training_afresh_rebuilds_every_network(camp, tmp_path):
     assert trained(tmp_path, camp, camp / "masks.csv", "--steps", 3) == {SURVEY, DETAIL, GRADER}
 

@@ -2,7 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
-from retinaq.workers.features.clinical import cup_to_disc, vessel_calibres
+from retinaq.shared.assessment import Features
+from retinaq.shared.domain import DmeRisk
+from retinaq.workers.features.clinical import agreeing_with, vessel_calibres
 from retinaq.workers.features.lesions import find_spots, lesion_load
 from retinaq.workers.segmentation.survey import Landmarks
 
@@ -40,6 +42,9 @@ def test_a_vessel_drawn_7_px_wide_measures_7_px():
     assert vessel_calibres(vessels, RIGHT_EYE).mean() * 100 == pytest.approx(7, abs=0.2)
 
 
-def test_cup_to_disc_compares_heights():
-    assert cup_to_disc(drawn((500, 500, 100)), drawn((510, 500, 40))) == 0.4
-    assert cup_to_disc(drawn(), drawn()) is None
+@pytest.mark.parametrize(
+    ("dme", "nearest", "kept"),
+    [(0, 0.3, None), (0, 2.0, None), (1, 0.3, None), (1, 2.0, 2.0), (2, 0.3, 0.3), (2, 2.0, None)],
+)
+def test_no_distance_is_given_that_contradicts_the_risk_of_oedema(dme, nearest, kept):
+    assert agreeing_with(Features.model_construct(fovea_to_exudate=nearest), DmeRisk(dme)).fovea_to_exudate == kept

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 import pytest
 
-from retinaq.services.client.demo import write_demo
 from retinaq.shared.domain import Layer, Method, Status
 from retinaq.workers.artefact import pack, unpack
 from retinaq.workers.grading.calibration import exceedance
@@ -73,11 +72,9 @@ def test_a_sliver_of_a_field_passes_every_step(method, height):
 
 
 @pytest.fixture(scope="module")
-def eyes(tmp_path_factory):
+def eyes(demo):
     """The demo's healthy eye, and one with bleeds and exudates."""
-    folder = tmp_path_factory.mktemp("demo")
-    write_demo(folder)
-    return [(folder / f"synthetic-{patient}_right.jpg").read_bytes() for patient in (1, 3)]
+    return [(demo / f"synthetic-{patient}_right.jpg").read_bytes() for patient in (1, 3)]
 
 
 @pytest.fixture(scope="module")
