@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from retinaq.workers.arrays import Array
+from retinaq.workers.arrays import Array, resized
 from retinaq.workers.enhancement.illumination import NEUTRAL
 
 
@@ -53,6 +53,15 @@ def recolour(random: Generator, pixels: Array) -> Array:
     veil = random.uniform(0, 0.2) if random.random() < 0.25 else 0
     curve = (np.linspace(0, 1, 256)[:, None] ** gammas * gains) * (1 - veil) + veil * random.uniform(0.4, 0.7, 3)
     return cv2.LUT(cv2.transform(pixels, mixing), np.clip(255 * curve, 0, 255).astype(np.uint8)[None])
+
+
+def raise_local_contrast(random: Generator, pixels: Array, mask: Array) -> Array:
+    """Another firmware, which flattens broad shading, so that the fovea and the vessels stand out more."""
+    side, inside = len(pixels), resized(mask, 128).astype(np.float32)[..., None] / 255
+    small, sigma = resized(pixels, 128) * inside, random.uniform(1.5, 3.5)
+    around = cv2.GaussianBlur(small, (0, 0), sigma) / (cv2.GaussianBlur(inside, (0, 0), sigma)[..., None] + 1e-3)
+    flattened = random.uniform(0.5, 0.9) * (around - small.sum((0, 1)) / (inside.sum() + 1))
+    return cv2.subtract(pixels, cv2.resize(np.float32(flattened), (side, side)), dtype=cv2.CV_8U)
 
 
 _NOISE = (16 * np.random.default_rng(0).standard_normal((1100, 1100, 3), np.float32)).astype(np.int16)

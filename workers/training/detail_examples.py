@@ -30,6 +30,7 @@ _HEALTHY_PER_SET = 170
 _LOOKS = 6  # cameras imitated for each photograph that has masks
 _MODEL_LABELLED = "model-labelled vessels"
 _MODEL_TRUST = 80  # of 255
+_SUSPECTED = 90  # of 255
 _HARD, _SOFT, _VESSELS = (DETAIL_LAYERS.index(n) for n in (Layer.HARD_EXUDATES, Layer.SOFT_EXUDATES, Layer.VESSELS))
 
 
@@ -71,8 +72,9 @@ class DetailExamples:
     def aim_at_false_lesions(self, find: Callable[[Array], Array]) -> None:
         """Little of a healthy eye looks like a lesion, so random patches seldom show what does."""
         for index in chain(*self.healthy):
-            found = map(present, find(self._picture(index, _healthy_look(index)))[:_VESSELS])
-            self.false_lesions[index] = [_aims(mask) for mask in found if mask.any()]
+            picture = self._picture(index, _healthy_look(index))
+            found = (np.uint8(probability >= _SUSPECTED) for probability in find(picture)[:_VESSELS])
+            self.false_lesions[index] = [_darkest_blot(picture), *(_aims(mask) for mask in found if mask.any())]
 
     def _enhance(self, index: int, look: int) -> Array:
         field = self.cache.field(self.rows[index], FIELD_SIDE)
@@ -80,6 +82,8 @@ class DetailExamples:
         if look:
             random = np.random.default_rng([index, look])
             pixels = augmentation.recolour(random, augmentation.add_smudges(random, self.dust(random, pixels, 200)))
+            if random.random() < 0.3:
+                pixels = augmentation.raise_local_contrast(random, pixels, field.mask(FIELD_SIDE))
             if look % 3 == 2:  # a camera of fewer pixels
                 small = cv2.resize(pixels, (side := int(random.integers(512, 800)), side), interpolation=cv2.INTER_AREA)
                 pixels = resized(augmentation.recompress(small, int(random.integers(75, 96))), FIELD_SIDE)
@@ -103,7 +107,7 @@ class DetailExamples:
             )
         else:
             angle = random.uniform(0, 2 * np.pi)
-            centre = FIELD_SIDE * (0.5 + 0.46 * np.sqrt(random.random()) * np.array([np.cos(angle), np.sin(angle)]))
+            centre = FIELD_SIDE * (0.5 + 0.48 * np.sqrt(random.random()) * np.array([np.cos(angle), np.sin(angle)]))
         matrix = augmentation.placement(
             random, centre, np.full(2, PATCH / 2), enlarged * augmentation.log_uniform(random, 0.8, 1.25)
         )
@@ -115,11 +119,11 @@ class DetailExamples:
 
     def __call__(self, random: Generator) -> Example:
         kind = random.random()
-        if kind < 0.5:
+        if kind < 0.48:
             drawn = self.bright if kind < 0.06 else self.scars if kind < 0.1 else self.lesions
             picture, masks = self._patch(random, random.choice(drawn or self.lesions))
             return {"picture": augmentation.vary_enhanced(random, picture), **_lesson(masks)}
-        healthy = kind >= 0.68
+        healthy = kind >= 0.65
         picture, masks = self._patch(
             random, random.choice(self.healthy[random.integers(len(self.healthy))] if healthy else self.vessels)
         )
@@ -147,6 +151,13 @@ class DetailExamples:
 def _healthy_look(index: int) -> int:
     """A healthy eye is seen through one camera: its own, a dusty one, or a dusty one of few pixels."""
     return index % 3
+
+
+def _darkest_blot(picture: Array) -> Array:
+    """In a healthy eye that is the fovea, which can pass for a haemorrhage."""
+    margin = FIELD_SIDE // 4
+    middle = cv2.blur(picture[margin:-margin, margin:-margin, 1], (31, 31))
+    return np.array([cv2.minMaxLoc(middle)[2]]) + margin
 
 
 def _aims(mask: Array) -> Array:

@@ -25,11 +25,21 @@ _REACH = 14  # pixels from a real speck's centre to the edge of its picture
 
 def drawn_speck(random: Generator) -> Array:
     """Soft, 0.3-1% of the field across, and reddish: it takes 2-13% of the green, and half as much of the red."""
-    radius = random.uniform(0.003, 0.01) * FIELD_SIDE / 2
+    blue_green_red = random.uniform(0.02, 0.13) * random.uniform((0.95, 1, 0.4), (1.3, 1, 0.7))
+    return _round_speck(random, random.uniform(0.003, 0.01), blue_green_red)
+
+
+def drawn_grit(random: Generator) -> Array:
+    """A grain on the sensor itself: smaller and darker than a speck, and grey."""
+    blue_green_red = log_uniform(random, 0.06, 0.45) * random.uniform((0.8, 1, 0.8), (1.2, 1, 1.1))
+    return _round_speck(random, random.uniform(0.003, 0.007), blue_green_red)
+
+
+def _round_speck(random: Generator, width: float, blue_green_red: Array) -> Array:
+    radius = width * FIELD_SIDE / 2
     steps = np.arange(-int(2 * radius) - 1, int(2 * radius) + 2) / radius
     stretch = log_uniform(random, 0.85, 1.18)
     profile = 0.5 ** (np.hypot(steps * stretch, steps[:, None] / stretch) ** random.uniform(2, 3.5))
-    blue_green_red = random.uniform(0.02, 0.13) * random.uniform((0.95, 1, 0.4), (1.3, 1, 0.7))
     return np.asarray(profile[..., None] * blue_green_red, np.float32)
 
 
@@ -91,4 +101,4 @@ class Dust:
             specks = [self.real[index] * random.uniform(1, 2) for index in random.integers(len(self.real), size=count)]
         else:
             specks = [drawn_speck(random) for _ in range(count)]
-        return lay_specks(random, pixels, specks)
+        return lay_specks(random, pixels, specks + [drawn_grit(random) for _ in range(random.integers(count // 3 + 1))])
