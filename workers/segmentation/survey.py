@@ -14,7 +14,8 @@ from retinaq.workers.enhancement.illumination import normalise
 SURVEY_SIDE = 320
 Point = tuple[float, float]
 _USUAL_DISC_DIAMETER = 0.14  # of a 45° field
-_SMALLEST_DISC = 0.07
+_SMALLEST_DISC = 0.09  # an ultra-wide field has 0.05 to 0.09
+_NEAR_EDGE = 0.42  # from the middle
 
 
 class Flaw(StrEnum):
@@ -81,8 +82,10 @@ def find_landmarks(maps: Array, verdicts: Array) -> Landmarks:
     weights = region * (1 + np.tanh(maps[0] / 2))
     # The edge of the field may cut the disc, but seldom its longest chord.
     diameter = max(cv2.boundingRect(cv2.bitwise_and(region, np.asarray(maps[0] > 0, np.uint8)))[2:]) / len(region)
-    tiny = diameter <= _SMALLEST_DISC
-    return Landmarks(_centre(weights), fovea, _USUAL_DISC_DIAMETER if tiny or diameter >= 0.35 else diameter, tiny)
+    centre, tiny = _centre(weights), diameter <= _SMALLEST_DISC
+    if tiny and np.hypot(centre[0] - 0.5, centre[1] - 0.5) > _NEAR_EDGE:  # a sliver, or a glint on the rim
+        return Landmarks(None, fovea, _USUAL_DISC_DIAMETER)
+    return Landmarks(centre, fovea, _USUAL_DISC_DIAMETER if tiny or diameter >= 0.35 else diameter, tiny)
 
 
 def disc_region(logits: Array) -> Array:

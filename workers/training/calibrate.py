@@ -11,13 +11,16 @@ from retinaq.shared.photographs import UnreadablePhotograph
 from retinaq.workers.arrays import Array
 from retinaq.workers.grading.calibration import Calibration, exceedance, linear
 from retinaq.workers.grading.decision import Evidence
-from retinaq.workers.grading.outputs import OTHER
+from retinaq.workers.grading.outputs import GRADE, OTHER
 from retinaq.workers.labels import SHARP_ENOUGH, LabelError, Labelled
 from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.segmentation.survey import POOR
 from retinaq.workers.training.thresholds import FEWEST_PATIENTS, choose_cuts
 
-_GOOD_SET_ASIDE = 0.015
+_GOOD_SET_ASIDE = 0.015  # of photographs that nobody judged for quality
+_PASSED_SET_ASIDE = 0.05  # of those that a reader passed, many of them only just
+_FEWEST_PASSED = 100
+_LESIONS_ALONE = 0.25  # the share of the verdict that is left to the lesions by themselves
 _HEALTHY_SUSPECTED = 0.008  # of each other disease
 _LEAST_SUSPICION = -3.5  # a logit of 3%, which an output that was taught no such disease never reaches
 
@@ -73,28 +76,55 @@ def _usable(observations: Sequence[Observation]) -> list[Observation]:
     return [each for each in graded if each.sharp] or graded
 
 
+def _rescaled(weights: Array, inputs: Array, grades: Array, importance: Array | None = None) -> Array:
+    """The same models, with the scale and the shift that make each logit true for these photographs."""
+    weights = weights.copy()
+    for level, logits in enumerate(linear(weights, inputs).T):
+        ((scale, shift),) = _ordinal(logits[:, None], grades - level, np.array([[1.0, 0.0]]), 1.0, importance)
+        if scale <= 0:
+            raise LabelError("The grades run against the model's. Check that the column `grade` holds ICDR grades.")
+        weights[level] *= scale
+        weights[level, -1] += shift
+    return weights
+
+
+def _grade_weights(evidence: Evidence, grades: Array, importance: Array) -> Array:
+    """The grader knows the cameras of these photographs, so a plain fit trusts it more than a new camera bears out.
+
+    So that fit is averaged with one on the lesions alone.
+    """
+    inputs = evidence.for_grade
+    together = _ordinal(inputs, grades, np.eye(4, inputs.shape[1] + 1), 0.02, importance)
+    alone = _ordinal(evidence.lesions, grades, np.zeros((4, evidence.lesions.shape[1] + 1)), 1.0, importance)
+    blend = (1 - _LESIONS_ALONE) * together + _LESIONS_ALONE * np.pad(alone, ((0, 0), (GRADE.stop, 0)))
+    return _rescaled(blend, inputs, grades, importance)
+
+
+def _poor_from(observations: Sequence[Observation]) -> float:
+    """Set by readers' own line between readable and not, where enough was judged. Else it is set cautiously high."""
+    good = [each for each in observations if each.row.good]
+    if len(passed := [each.poor for each in good if each.row.gradable]) >= _FEWEST_PASSED:
+        return float(np.quantile(passed, 1 - _PASSED_SET_ASIDE))
+    by_set = ([each.poor for each in good if each.row.source == source] for source in {e.row.source for e in good})
+    return max(0.0, *(float(np.quantile(scores, 1 - _GOOD_SET_ASIDE)) for scores in by_set))
+
+
 def calibrate(observations: Sequence[Observation]) -> Calibration:
     """Weigh the grading network's outputs against the lesions found, and choose every threshold."""
     graded = _usable(observations)
     rows, evidence = [each.row for each in graded], _table(graded)
     grades = np.array([row.grade for row in rows])
-    grade_weights = _ordinal(
-        evidence.for_grade, grades, np.eye(4, evidence.for_grade.shape[1] + 1), 0.02, _evened(rows)
-    )
+    grade_weights = _grade_weights(evidence, grades, _evened(rows))
     known = [index for index, row in enumerate(rows) if row.dme is not None]
     risks = np.array([rows[index].dme for index in known])
     dme_weights = _ordinal(evidence.for_dme[known], risks, np.eye(2, evidence.for_dme.shape[1] + 1), 0.1)
     suspicious = np.quantile(evidence.outputs[grades == 0][:, OTHER], 1 - _HEALTHY_SUSPECTED, axis=0)
-    good = [each for each in observations if each.row.good]
-    by_set = [
-        [each.poor for each in good if each.row.source == source] for source in {each.row.source for each in good}
-    ]
     return Calibration(
         grade_weights=grade_weights.tolist(),
         dme_weights=dme_weights.tolist(),
         cuts=choose_cuts(exceedance(linear(grade_weights, evidence.for_grade)), rows),
         other_disease=np.maximum(suspicious, _LEAST_SUSPICION).tolist(),
-        poor=max(0.0, *(float(np.quantile(scores, 1 - _GOOD_SET_ASIDE)) for scores in by_set)),
+        poor=_poor_from(observations),
     )
 
 
@@ -105,12 +135,6 @@ def recalibrate(calibration: Calibration, observations: Sequence[Observation]) -
     """
     graded = _usable(observations)
     rows, inputs = [each.row for each in graded], _table(graded).for_grade
-    grades, weights = np.array([row.grade for row in rows]), np.array(calibration.grade_weights)
-    for level, logits in enumerate(linear(weights, inputs).T):
-        ((scale, shift),) = _ordinal(logits[:, None], grades - level, np.array([[1.0, 0.0]]), 1.0)
-        if scale <= 0:
-            raise LabelError("The grades run against the model's. Check that the column `grade` holds ICDR grades.")
-        weights[level] *= scale
-        weights[level, -1] += shift
+    weights = _rescaled(np.array(calibration.grade_weights), inputs, np.array([row.grade for row in rows]))
     cuts = choose_cuts(exceedance(linear(weights, inputs)), rows)
     return calibration.model_copy(update={"grade_weights": weights.tolist(), "cuts": cuts})

@@ -13,6 +13,7 @@ from retinaq.workers.labels import LabelError, Labelled
 FEWEST_PATIENTS = 10  # on each side of a threshold
 REFERABLE_SENSITIVITY = 0.93
 FLAGGED_SENSITIVITY = 0.975
+_PDR_NAMED, _LOWEST_PDR_CUT = 0.65, 0.2
 _ONE_GRADE_SHORT = 0.35  # of such eyes reach a threshold that would catch slight disease
 _FALSE_ALARMS = 0.2, 0.1  # the most and the fewest patients under the grade who reach it
 
@@ -75,7 +76,10 @@ def choose_cuts(above: Array, rows: Sequence[Labelled]) -> Cuts:
 
 
 def _grade_cuts(above: Array, grades: Array) -> tuple[float, float, float, float]:
-    """Rare grades are seldom the likeliest, so move each cut a little from one half if that raises kappa clearly."""
+    """Rare grades are seldom the likeliest, so move each cut a little from one half if that raises kappa clearly.
+
+    PDR is too rare to move kappa, so its cut is lowered until most such eyes are named as what they are.
+    """
     cuts = [0.5] * 4
     for level in range(4):
 
@@ -84,4 +88,6 @@ def _grade_cuts(above: Array, grades: Array) -> tuple[float, float, float, float
             return float(cohen_kappa_score(grades, given, labels=range(5), weights="quadratic")) - 0.01 * abs(cut - 0.5)
 
         cuts[level] = max((0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6), key=merit)
+    if len(proliferative := above[grades == 4, 3]) >= FEWEST_PATIENTS:
+        cuts[3] = float(np.clip(np.quantile(proliferative, 1 - _PDR_NAMED), _LOWEST_PDR_CUT, cuts[3]))
     return cuts[0], cuts[1], cuts[2], cuts[3]
