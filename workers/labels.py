@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from retinaq.shared.assessment import Frame
-from retinaq.shared.domain import Laterality, Layer
+from retinaq.shared.domain import Laterality, Layer, OtherDisease
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.register.details import parse_eye
 from retinaq.shared.register.file_names import NamePattern
@@ -55,6 +55,10 @@ class Labelled:
     @property
     def set_name(self) -> str:
         return self.subset or self.source
+
+    def names(self, disease: OtherDisease) -> bool:
+        word = "laser" if disease is OtherDisease.LASER_SCARS else disease.value
+        return any(word in finding for finding in self.findings)
 
     @property
     def good(self) -> bool:

@@ -156,8 +156,6 @@ class Pipeline:
         gradable = verdict.status is Status.GRADED
         dme = evidence.dme(calibration) if landmarks.fovea else None
         found |= decide(steps.grade_above(described.method_features, evidence), steps.cuts, dme, gradable)
-        if verdict.status is Status.REJECTED and found["referable"]:  # so that a reader is shown it
-            found["status"] = Status.UNGRADABLE
         found |= _in_original("fovea", landmarks.fovea, described)
         found |= {
             "other_disease": evidence.other_disease(calibration) if gradable else "",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from enum import StrEnum, auto
 
-from retinaq.shared.domain import DmeRisk, Grade, Laterality, OtherDisease, Status, Tier
+from retinaq.shared.domain import DmeRisk, Grade, Laterality, OtherDisease, Tier
 from retinaq.shared.triage.evidence import SIDES, Concern, worst_findings, worst_first
 from retinaq.shared.triage.eyes import Suspicion, suggested_eyes, suspicion_beyond
 from retinaq.shared.triage.facts import Facts, Referral
@@ -175,7 +175,7 @@ def _worst_eye(facts: Facts, reasons: Sequence[Reason]) -> tuple[Grade | None, D
 
 
 def _eye_result(facts: Facts, side: Laterality, eye: EyeReading, *, answered: bool) -> EyeResult:
-    taken = any(p.shown_side in (side, None) and p.status is not Status.REJECTED for p in facts.photographs)
+    taken = any(p.shown_side in (side, None) and not p.is_stray for p in facts.photographs)
     # The model's suspicion of a photograph that was read still counts where the reader gave the eye no grade.
     unanswered = facts.photographs if eye.grade is None else facts.unread
     return EyeResult(

@@ -62,8 +62,13 @@ class Photograph:
         return self.status not in OUTCOMES
 
     @property
+    def is_stray(self) -> bool:
+        """Whether it is no photograph of an eye. A rejected one with an alarm, such as a montage, still shows one."""
+        return self.status is Status.REJECTED and not self.referable
+
+    @property
     def can_be_read(self) -> bool:
-        return not self.pending and self.status is not Status.REJECTED
+        return not (self.pending or self.is_stray)
 
     @property
     def other_diseases(self) -> list[OtherDisease]:

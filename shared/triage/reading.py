@@ -177,8 +177,7 @@ class Seen(Frozen):
         return [
             p
             for p in photographs
-            if p.status is not Status.REJECTED
-            and (p.id not in self.sides or (p.id in self.failed and p.status is not Status.FAILED))
+            if not p.is_stray and (p.id not in self.sides or (p.id in self.failed and p.status is not Status.FAILED))
         ]
 
 

@@ -12,10 +12,9 @@ import numpy as np
 from scipy.stats import binomtest, rankdata
 
 from retinaq.shared.assessment import Assessment
-from retinaq.shared.domain import Grade, Layer
+from retinaq.shared.domain import Grade, Layer, OtherDisease
 from retinaq.workers.arrays import Array
 from retinaq.workers.evaluation.trial import Trial
-from retinaq.workers.grading.outputs import OtherDisease
 from retinaq.workers.segmentation.layers import LESIONS, THRESHOLD
 
 _RESAMPLINGS = 400
@@ -172,7 +171,7 @@ def _gradability(trials: Sequence[Trial], figures: Figures) -> None:
         noticed = [
             not t.graded or t.assessment.referable or bool(t.assessment.other_disease)
             for t in fundus
-            if disease.named_in(t.row.findings)
+            if t.row.names(disease)
         ]
         _add_share(figures, f"Eyes with {disease} sent to a reader", noticed)
     healthy = [bool(trial.assessment.other_disease) for trial in fundus if trial.row.grade == 0]

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from retinaq.shared.domain import DmeRisk, Grade
+from retinaq.shared.domain import DmeRisk, Grade, OtherDisease
 from retinaq.workers.arrays import Array
 from retinaq.workers.grading.calibration import Calibration, Cuts, exceedance, linear
-from retinaq.workers.grading.outputs import DME, GRADE, OTHER, OtherDisease
+from retinaq.workers.grading.outputs import DME, GRADE, OTHER
 
 
 @dataclass(frozen=True)

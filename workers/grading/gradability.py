@@ -13,6 +13,7 @@ from retinaq.workers.segmentation.survey import FLAWS, FUNDUS, MACULA_HIDDEN, PO
 
 _SURELY_OTHER = -1.0  # logits of "is a fundus photograph"
 _SURELY_FUNDUS = 1.5
+_PLAINLY_FUNDUS = 5.0  # as even the poorest real photographs are
 _FEWEST_VESSELS = 0.004  # share of the frame
 _VESSEL_TREE = 0.025
 _FEWEST_PIXELS = 380  # across the field
@@ -69,7 +70,8 @@ def judge(view: View, poor: float, diseased: bool) -> Verdict:
     if verdicts[SEVERAL_FIELDS] > 0:
         return Verdict(Status.REJECTED, Unfit.SEVERAL)
     if reason := _why_unreadable(view, poor, diseased):
-        return Verdict(Status.UNGRADABLE, reason, view.vessel_share >= _FEWEST_VESSELS or landmarks.disc is not None)
+        has_vessels = view.vessel_share >= _FEWEST_VESSELS and fundus >= _PLAINLY_FUNDUS
+        return Verdict(Status.UNGRADABLE, reason, shows_retina=bool(has_vessels or landmarks.disc))
     if fundus < _SURELY_FUNDUS:
         return Verdict(Status.UNGRADABLE, Unfit.DOUBTFUL)
     return Verdict(Status.GRADED)

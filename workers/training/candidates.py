@@ -12,11 +12,10 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from retinaq.shared.domain import Grade
+from retinaq.shared.domain import Grade, OtherDisease
 from retinaq.workers.arrays import Array
 from retinaq.workers.enhancement.field_of_view import FIELD_SIDE, outline_mask
 from retinaq.workers.enhancement.illumination import NEUTRAL
-from retinaq.workers.grading.outputs import OtherDisease
 from retinaq.workers.labels import Labelled
 from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.segmentation.anatomy import Anatomy
@@ -38,7 +37,7 @@ def choose_rows(rows: Sequence[Labelled], cache: FieldCache) -> list[Labelled]:
     """Photographs whose lesions can be seen. Treated eyes stay out, or their scars would be learned as lesions."""
     kinds = defaultdict(list)
     for row in rows:
-        treated = row.grade == Grade.PDR or OtherDisease.LASER_SCARS.named_in(row.findings)
+        treated = row.grade == Grade.PDR or row.names(OtherDisease.LASER_SCARS)
         if grade_lesson(row)[1][:LEVELS].any() and row.gradable is not False and not treated and cache.sharp(row):
             kinds[row.source, row.grade].append(row)
     return [

@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from retinaq.shared.domain import OtherDisease
 from retinaq.workers.arrays import Array
 from retinaq.workers.enhancement.illumination import normalise
-from retinaq.workers.grading.outputs import DME, GRADE, GRADER_SIDE, OTHER, OUTPUTS, OtherDisease
+from retinaq.workers.grading.outputs import DME, GRADE, GRADER_SIDE, OTHER, OUTPUTS
 from retinaq.workers.labels import Labelled
 from retinaq.workers.segmentation.survey import Flaw
 from retinaq.workers.training import augmentation, flaws
@@ -56,7 +57,7 @@ class GraderExamples:
 
     def __init__(self, rows: Sequence[Labelled], cache: FieldCache) -> None:
         self.cache, self.dust = cache, Dust(rows, cache)
-        telling = {row.source for row in rows if any(disease.named_in(row.findings) for disease in OtherDisease)}
+        telling = {row.source for row in rows if any(row.names(disease) for disease in OtherDisease)}
         lessons = [
             (row, *lesson(row, row.source in telling)) for row in rows if row.fundus and row.gradable is not False
         ]
@@ -65,9 +66,7 @@ class GraderExamples:
 
     def _chances(self, rows: Sequence[Labelled]) -> Array:
         def kind(row: Labelled) -> object:
-            return (
-                row.grade if row.grade is not None else next((d for d in OtherDisease if d.named_in(row.findings)), "")
-            )
+            return row.grade if row.grade is not None else next((d for d in OtherDisease if row.names(d)), "")
 
         kinds = Counter((row.source, kind(row)) for row in rows)
         chances = np.array([kinds[row.source, kind(row)] ** -0.45 * (0.4 if row.grade is None else 1) for row in rows])

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from retinaq.shared.domain import OtherDisease
 from retinaq.workers.arrays import Array
-from retinaq.workers.grading.outputs import DME, GRADE, OTHER, OUTPUTS, OtherDisease
+from retinaq.workers.grading.outputs import DME, GRADE, OTHER, OUTPUTS
 from retinaq.workers.labels import Labelled
 
 # A reader who names only these saw the retina well and named no retinopathy. They teach what looks like it and is not.
@@ -29,7 +30,7 @@ def grade_lesson(row: Labelled) -> tuple[Array, Array]:
     targets, weights = np.zeros((2, 4), np.float32)
     if row.grade is not None:
         targets[:], weights[:] = row.grade > np.arange(4), (0.8, 1.3, 1, 1)
-        if OtherDisease.LASER_SCARS.named_in(row.findings):  # some readers grade what is left, and others what was
+        if row.names(OtherDisease.LASER_SCARS):  # some readers grade what is left, and others what was
             weights[2:] *= targets[2:]
     elif "dme" in row.findings:  # macular oedema is referable, whatever the grade
         targets[:2], weights[:] = 1, (0.5, 0.4, 0, 0.3 * ("npdr" in row.findings))
@@ -47,7 +48,7 @@ def lesson(row: Labelled, names_other_disease: bool) -> tuple[Array, Array]:
     elif row.grade in (0, 1):  # a hard exudate would make it grade 2
         weights[DME] = 0.2
     if names_other_disease:
-        targets[OTHER], weights[OTHER] = [disease.named_in(row.findings) for disease in OtherDisease], 0.5
+        targets[OTHER], weights[OTHER] = [row.names(disease) for disease in OtherDisease], 0.5
     elif row.grade == 0:
         weights[OTHER] = 0.15
     return 0.01 + 0.98 * targets, weights

@@ -302,6 +302,14 @@ def test_a_rejected_picture_that_raises_an_alarm_stays_a_case(clinic):
     assert tiers(clinic) == [("", "urgent"), ("A1", "urgent")]
 
 
+def test_a_rejected_picture_that_raises_an_alarm_reopens_a_decided_case_until_it_is_read(clinic):
+    review(clinic.admin, case := clinic.screen("A1")).raise_for_status()
+    clinic.photograph("A1_left_2.jpg", NO_FUNDUS.model_copy(update={"flagged": True, "referable": True}))
+    assert (clinic.case(case)["tier"], len(clinic.listed())) == ("urgent", 1)
+    review(clinic.admin, case).raise_for_status()
+    assert (clinic.case(case)["tier"], clinic.listed()) == ("clear", [])
+
+
 @pytest.mark.portable
 def test_an_erased_patient_leaves_nothing_on_a_photograph_that_was_moved(clinic, backend):
     table = "file,patient,name,phone\na,P77,Meera Nair,9876543210\nb,P77,Meera Nair,9876543210"

@@ -36,7 +36,7 @@ def test_an_unfit_picture_of_a_healthy_eye_gets_no_grade(kind, status, named):
 def test_an_unfit_picture_of_a_severe_eye_still_raises_the_alarm(demo, kind):
     severe = cv2.imread(demo / "synthetic-4_left.jpg", cv2.IMREAD_COLOR_RGB)
     found = grade(saved(UNFIT[kind](severe, DISC, FOVEA), "BMP"))
-    assert (found.status, found.referable) == ("ungradable", True)
+    assert (found.grade, found.referable) == (None, True)
 
 
 def test_a_fovea_on_the_edge_of_the_field_is_no_view_of_the_macula():

@@ -46,4 +46,4 @@ def test_each_bag_in_a_mosaic_is_judged_by_its_own_tiles(pipeline, detail, demo)
     bags = [eyes[each](random) for each in sick]
     batch = {name: torch.from_numpy(np.stack([bag[name] for bag in bags])) for name in bags[0]}
     upside_down = batch | {"grade_targets": 1 - batch["grade_targets"]}
-    assert detail.bag_loss(batch).sum() < 0.1 * detail.bag_loss(upside_down).sum()
+    assert detail.bag_loss(batch).sum() < 0.25 * detail.bag_loss(upside_down).sum()

@@ -11,6 +11,7 @@ def test_a_step_moves_every_parameter_but_the_fixed_ones():
     network = Detail().to(memory_format=torch.channels_last)
     network.down[1].requires_grad_(False)
     before = {name: parameter.clone() for name, parameter in network.named_parameters()}
-    Optimiser(network).step(network(torch.randint(256, (2, 64, 64, 3))).square().mean(), 0.01)
+    loss = network(torch.randint(256, (2, 64, 64, 3))).square().mean() + network.reader(torch.randn(2, 3, 4)).mean()
+    Optimiser(network).step(loss, 0.01)
     still = {name for name, parameter in network.named_parameters() if torch.equal(parameter, before[name])}
     assert still == {name for name in before if name.startswith("down.1.")}
