@@ -61,7 +61,7 @@ def raise_local_contrast(random: Generator, pixels: Array, mask: Array) -> Array
     small, sigma = resized(pixels, 128) * inside, random.uniform(1.5, 3.5)
     around = cv2.GaussianBlur(small, (0, 0), sigma) / (cv2.GaussianBlur(inside, (0, 0), sigma)[..., None] + 1e-3)
     flattened = random.uniform(0.5, 0.9) * (around - small.sum((0, 1)) / (inside.sum() + 1))
-    return cv2.subtract(pixels, cv2.resize(np.float32(flattened), (side, side)), dtype=cv2.CV_8U)
+    return cv2.subtract(pixels, cv2.resize(flattened.astype(np.float32), (side, side)), dtype=cv2.CV_8U)
 
 
 _NOISE = (16 * np.random.default_rng(0).standard_normal((1100, 1100, 3), np.float32)).astype(np.int16)

@@ -54,7 +54,8 @@ def cut_candidates(pipeline: Pipeline, row: Labelled) -> Array:
     layers = confine(pipeline.models.find_layers(enhanced.for_detail), outline_mask(enhanced.outline, FIELD_SIDE), disc)
     dots, blots, hard, soft = (layers[layer] for layer in LESIONS)
     places = _peaks(cv2.max(dots, blots), _RED) + _peaks(cv2.max(hard, soft), _BRIGHT)
-    padded = cv2.copyMakeBorder(enhanced.for_detail, *[_KEPT // 2] * 4, cv2.BORDER_CONSTANT, value=(NEUTRAL,) * 3)
+    margins = _KEPT // 2, _KEPT // 2
+    padded = np.pad(enhanced.for_detail, (margins, margins, (0, 0)), constant_values=NEUTRAL)
     return np.stack([padded[y : y + _KEPT, x : x + _KEPT] for x, y in places])
 
 

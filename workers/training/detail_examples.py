@@ -73,7 +73,7 @@ class DetailExamples:
         """Little of a healthy eye looks like a lesion, so random patches seldom show what does."""
         for index in chain(*self.healthy):
             picture = self._picture(index, _healthy_look(index))
-            found = (np.uint8(probability >= _SUSPECTED) for probability in find(picture)[:_VESSELS])
+            found = ((probability >= _SUSPECTED).astype(np.uint8) for probability in find(picture)[:_VESSELS])
             self.false_lesions[index] = [_darkest_blot(picture), *(_aims(mask) for mask in found if mask.any())]
 
     def _enhance(self, index: int, look: int) -> Array:

@@ -38,7 +38,8 @@ def wide_field(random: Generator, pixels: Array) -> Array:
     across, down = np.meshgrid(steps - random.normal(0, 0.06), steps - random.normal(0, 0.06))
     radius = np.hypot(across, down) + 1e-6
     reach = random.uniform(0.38, 0.45) * side * np.tanh(squeeze * radius) / radius
-    wide = cv2.remap(pixels, *(np.float32(side / 2 + reach * axis) for axis in (across, down)), cv2.INTER_LINEAR)
+    columns, rows = ((side / 2 + reach * axis).astype(np.float32) for axis in (across, down))
+    wide = cv2.remap(pixels, columns, rows, cv2.INTER_LINEAR)
     if false_colours:  # a red and a green laser, and no blue
         levels = random.uniform(50, 130) * random.uniform((0, 0.75, 0.7), (0.2, 1.1, 1.2))
         wide = cv2.transform(wide, np.diag(levels / (wide.mean(axis=(0, 1)) + 1)))
