@@ -39,6 +39,20 @@ def test_an_outcome_saves_its_note_keeps_the_others_and_can_be_undone(clinic, ca
     assert outcomes(clinic, cases) == ["open", "open"]
 
 
+def test_a_note_sent_before_the_scripts_have_arrived_is_saved(clinic, cases, sign_in):
+    page, held = sign_in("coordinator"), []
+    page.wait_for_load_state()
+    page.route("**/forms.js", lambda route: held.append(route), times=1)
+    with page.expect_request("**/forms.js"):
+        page.goto("/calls", wait_until="commit")
+    asha = page.get_by_role("row", name="Asha")
+    asha.get_by_placeholder("No answer").fill("Comes on Friday")
+    page.keyboard.press("Enter")
+    held[0].continue_()
+    expect(asha).to_contain_text("Dr Coordinator: Comes on Friday")
+    assert "Friday" not in page.url
+
+
 def test_a_second_click_does_not_end_the_next_patients_referral(clinic, cases, sign_in):
     page = sign_in("coordinator")
     page.clock.install()
