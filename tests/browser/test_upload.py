@@ -10,7 +10,7 @@ from retinaq.shared.database.register import episodes, patients
 from tests.browser.chromium import PHONE
 from tests.support.camps import BLURRED, SEVERE, photograph, read_csv, write_files, zipped
 from tests.support.jobs import finish_job, rows
-from tests.support.photograph_files import saved
+from tests.support.photograph_files import numbered_jpeg, saved
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 
@@ -167,3 +167,15 @@ def test_a_register_inside_the_archive_is_used_and_a_refused_send_can_be_repeate
     with page.expect_navigation():
         warning.get_by_role("button", name="Dismiss").click()
     expect(warning).to_have_count(0)
+
+
+def test_files_chosen_before_the_scripts_have_arrived_are_noticed(sign_in, tmp_path):
+    (chosen := tmp_path / "J1_left.jpg").write_bytes(numbered_jpeg("early"))
+    page, held = sign_in("uploader"), []
+    page.wait_for_load_state()
+    page.route("**/upload.js", lambda route: held.append(route), times=1)
+    with page.expect_request("**/upload.js"):
+        page.goto("/upload", wait_until="commit")
+    page.set_input_files("#files", chosen)
+    held[0].continue_()
+    expect(page.get_by_role("button", name="Upload", exact=True)).to_be_visible()

@@ -1,16 +1,20 @@
-// On a slow link a form can be filled in and sent before the page's modules have run. The browser would then reload the
-// page with what was typed in its address, and save nothing. So this script, which runs first, makes the form wait.
+// On a slow link a page can be used before its modules have run. Chosen files would go unnoticed, and a form would
+// reload the page with what was typed in its address. So this script, which runs first, holds such events until then.
 
 {
-  let waiting;
+  const held = [];
+  const holding = new AbortController();
   const hold = (event) => {
+    if (event.type === "click" && !event.target.closest("button[type=button]")) return;
     event.preventDefault();
     event.stopImmediatePropagation();
-    waiting = event;
+    held.push(event);
   };
-  addEventListener("submit", hold, true);
+  for (const type of ["input", "change", "click", "submit"]) addEventListener(type, hold, { capture: true, signal: holding.signal });
   addEventListener("DOMContentLoaded", () => {
-    removeEventListener("submit", hold, true);
-    waiting?.target.requestSubmit(waiting.submitter);
+    holding.abort();
+    for (const { type, target } of held) if (type !== "submit") target.dispatchEvent(new Event(type, { bubbles: true }));
+    const sent = held.findLast(({ type }) => type === "submit");
+    sent?.target.requestSubmit(sent.submitter);
   });
 }
