@@ -155,7 +155,8 @@ class Pipeline:
             return Assessment.model_validate(found)
         gradable = verdict.status is Status.GRADED
         dme = evidence.dme(calibration) if landmarks.fovea else None
-        found |= decide(steps.grade_above(described.method_features, evidence), steps.cuts, dme, gradable)
+        if gradable or evidence.lesions.any() or not described.view.ruined:
+            found |= decide(steps.grade_above(described.method_features, evidence), steps.cuts, dme, gradable)
         found |= _in_original("fovea", landmarks.fovea, described)
         found |= {
             "other_disease": evidence.other_disease(calibration) if gradable else "",

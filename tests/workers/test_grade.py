@@ -27,6 +27,11 @@ def test_the_shipped_weights_find_the_disease_in_the_demo(demo):
     assert min(severe.features.haemorrhages.count, severe.features.hard_exudates.count) >= 10
 
 
+def test_a_healthy_eye_that_is_wholly_out_of_focus_asks_for_a_retake_and_is_not_urgent(demo):
+    found = grade(demo / "synthetic-5_left.jpg")
+    assert (found.status, found.flagged, found.referable) == ("ungradable", False, False)
+
+
 def test_a_path_its_text_and_its_bytes_give_one_result_under_the_names_of_the_csv(demo):
     path = demo / "synthetic-3_right.jpg"
     assert grade(path) == grade(str(path)) == grade(path.read_bytes())

@@ -14,6 +14,7 @@ from retinaq.workers.segmentation.survey import FLAWS, FUNDUS, MACULA_HIDDEN, PO
 _SURELY_OTHER = -1.0  # logits of "is a fundus photograph"
 _SURELY_FUNDUS = 1.5
 _PLAINLY_FUNDUS = 5.0  # as even the poorest real photographs are
+_RUINED = 6.0  # a logit of "too poor", far past that of the real photographs that readers reject
 _FEWEST_VESSELS = 0.004  # share of the frame
 _VESSEL_TREE = 0.025
 _FEWEST_PIXELS = 380  # across the field
@@ -43,6 +44,11 @@ class View:
     vessel_share: float  # of the frame
     macula_in_field: bool  # with retina on every side of the fovea
     macula_blank: bool  # burnt out, or black
+
+    @property
+    def ruined(self) -> bool:
+        """Unlike anything that the grading network was shown, which takes a blank blur for a bleed."""
+        return bool(self.anatomy.verdicts[POOR] >= _RUINED)
 
 
 @dataclass(frozen=True)
