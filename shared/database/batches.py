@@ -5,7 +5,7 @@ import secrets
 from sqlalchemy import BigInteger, Boolean, Column, Date, ForeignKey, Index, Integer, String, Text, UniqueConstraint
 
 from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
-from retinaq.shared.domain import Laterality, Method, Stage, Status
+from retinaq.shared.domain import Laterality, Method, Stage, Status, Tier
 
 batches = table(
     "batches",
@@ -45,6 +45,9 @@ jobs = table(
     Column("reason", Text, nullable=False, default=""),
     Column("result_id", Id),  # the latest result, which stands while the job is graded again
     Column("finished_at", UtcDateTime),
+    Column("camera_id", Id),  # set with the first result that shows a fundus
+    # The gravest tier that its results called for, before a new camera profile had it graded again.
+    Column("tier_before_profile", word(Tier)),
     Column("came_alone", Boolean, nullable=False, default=False),
     Column("lane", Id, nullable=False, default=0),  # the site's id, or 0 for a photograph that goes first
     Column("attempt", Integer, nullable=False, default=0),  # grows at each admission, and voids older messages
@@ -55,6 +58,7 @@ jobs = table(
     Index("ix_jobs_backlog", "status", "lane", "batch_id", "id"),
     Index("ix_jobs_progress", "batch_id", "status", "stage"),
     Index("ix_jobs_listing", "batch_id", "id"),
+    Index("ix_jobs_camera", "camera_id", "id"),
 )
 
 # A problem that was seen only while a batch was sent. It is erased with the photograph or the patient that it names.

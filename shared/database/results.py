@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Boolean, Column, Float, ForeignKey, Integer, SmallInteger, String, Text, UniqueConstraint
 
-from retinaq.shared.database.columns import UtcDateTime, now, table, word
+from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
 from retinaq.shared.domain import Laterality, Method, Status
 
 # Copies of the assessment's fields of the same names, for queries.
@@ -30,6 +30,7 @@ results = table(
     Column("attempt", Integer, nullable=False),
     Column("created_at", UtcDateTime, nullable=False, default=now),
     Column("pictures_key", String(64)),
+    Column("profile_id", Id),  # the version of its camera's profile under which it was graded
     *_SUMMARY,
     Column("assessment", Text, nullable=False),  # an `Assessment` as JSON
     UniqueConstraint("job_id", "attempt"),
