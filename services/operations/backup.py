@@ -14,6 +14,7 @@ from retinaq.services.operations.backup_folder import BackupFolder, DamagedFile
 from retinaq.services.operations.backup_losses import losses
 from retinaq.services.operations.consistency import Reference, references
 from retinaq.services.stack.data_dir import DataDir
+from retinaq.shared.changes import forget_cursors
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.engine import Database
 from retinaq.shared.database.schema import all_tables, migrate
@@ -92,6 +93,7 @@ def restore(backend: Backend, root: Path, passphrase: str | None = None) -> Copi
                 with backend.database.write() as target:
                     copied.jobs = _copy_tables(source, target)
                     release_all(target)
+                    forget_cursors(target)
                     copied.paused_gateways = pause_gateways(target)
         except (exc.DatabaseError, sqlite3.DatabaseError, DamagedFile) as error:
             raise OperatorError(f"{folder.snapshot} is damaged. No row was restored.") from error

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, delete, func, insert, or_, select
 
+from retinaq.shared.changes import note_erasure
 from retinaq.shared.database.access import audit_log
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients, sites
@@ -59,8 +60,10 @@ def erase_rows(connection: Connection, patient_id: int, *, bar_id: bool = True) 
         if bar_id:
             marks.add_patient(record)
         forget_patient(connection, record)
+    cases = connection.scalars(select(episodes.c.id).where(theirs[episodes])).all()
     for table, rows in reversed(theirs.items()):
         connection.execute(delete(table).where(rows))
+    note_erasure(connection, patient_id, cases)
     for record in records:  # their records at other sites stay, and no longer go by this one
         if record.programme_id:
             link_holders(connection, [record.programme_id])

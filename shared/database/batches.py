@@ -38,6 +38,10 @@ jobs = table(
     Column("identity", Text),  # an `Identity` as JSON: what the manifest, the file and a person's correction say
     Column("camera", Text),
     Column("captured_on", Date),
+    # As a DICOM file gives them.
+    Column("study_uid", String(64)),
+    Column("accession", Text),
+    Column("instance_uid", String(64), index=True),
     Column("created_at", UtcDateTime, nullable=False, default=now),
     # Only `retinaq.shared.jobs` writes the rest.
     Column("status", word(Status), nullable=False, default=Status.QUEUED),

@@ -2,7 +2,7 @@
 
 from enum import StrEnum, auto
 
-from sqlalchemy import JSON, Boolean, Column, ForeignKey, Index, Integer, String, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, Index, Integer, String, Text
 
 from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
 
@@ -45,6 +45,7 @@ subscriptions = table(
     Column("created_at", UtcDateTime, nullable=False, default=now),
     Column("lease_until", UtcDateTime),  # while a courier sends to it
     Column("last_sent_at", UtcDateTime),
+    Column("change_position", BigInteger, nullable=False, server_default="0"),  # how far a PACS has followed changes
 )
 
 # The outbox and its log: one event for one destination. A row holds ids, and neither a number nor a text.

@@ -23,6 +23,7 @@ sites = table(
     "sites",
     Column("name", Text, unique=True),  # null for the register of a batch that names no site
     Column("language", String(35)),  # the tag of the wording that its slips open in
+    Column("identifier_system", Text),  # the URI by which FHIR knows its patient IDs
     Column("created_at", UtcDateTime, nullable=False, default=now),
 )
 

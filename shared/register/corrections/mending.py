@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Row, Table, delete, exists, select, update
 
+from retinaq.shared.changes import note_merge
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import calls, findings, papers, referrals, reviews
 from retinaq.shared.database.laptops import proposals
@@ -128,6 +129,7 @@ class Mending:
             joined["read_round"] = max(source.read_round, target.read_round) + 1
         self.connection.execute(update(episodes).where(episodes.c.id == target_id).values(joined))
         self.connection.execute(delete(episodes).where(episodes.c.id == source_id))
+        note_merge(self.connection, source_id, target_id)
         self._departed.pop(source_id, None)
         self._departed.setdefault(target_id, [])
         self.touch([target_id])

@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 from sqlalchemy import Column, ColumnElement, Connection, Date, Table, delete, insert, select, update
 
+from retinaq.shared.changes import note_changes
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import calls, papers, referrals, reviews
 from retinaq.shared.database.columns import UtcDateTime, now
@@ -111,6 +112,7 @@ def undo(register: Register, correction_id: int) -> tuple[int | None, list[Lower
     connection.execute(update(corrections).where(this).values(undone_at=now(), before=None))
     mending = Mending(register)
     restored = [row["id"] for row in before[episodes.name]]
+    note_changes(connection, episodes.c.id.in_(restored))  # no trigger sees one that comes back
     mending.touch([*restored, *with_copies_of(connection, restored)])
     mending.vacate(added(episodes), added(patients))
     return correction.from_episode or correction.to_episode, mending.finish()
