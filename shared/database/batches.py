@@ -2,7 +2,19 @@
 
 import secrets
 
-from sqlalchemy import BigInteger, Boolean, Column, Date, ForeignKey, Index, Integer, String, Text, UniqueConstraint
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Date,
+    ForeignKey,
+    Index,
+    Integer,
+    String,
+    Text,
+    UniqueConstraint,
+    false,
+)
 
 from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
 from retinaq.shared.domain import Laterality, Method, Stage, Status, Tier
@@ -21,6 +33,7 @@ batches = table(
     # How it was opened, if it has been renamed or moved since. The same command, run again, still resumes it.
     Column("first_name", Text),
     Column("first_site_id", Id),
+    Column("from_laptop", Boolean, nullable=False, default=False, server_default=false()),
     Column("keep_masks", Boolean, nullable=False, default=False),
     Column("created_at", UtcDateTime, nullable=False, default=now),
 )

@@ -65,6 +65,14 @@ referrals = table(
     Column("due_on", Date, nullable=False),
     Column("outcome", String(16), nullable=False, default="open"),
     Column("closed_at", UtcDateTime),
+    Column("hospital", Text),
+    Column("appointment_on", Date),
+    Column("missed", Boolean, nullable=False, default=False, server_default=false()),
+    Column("attended_on", Date),
+    Column("hospital_left_grade", SmallInteger),
+    Column("hospital_right_grade", SmallInteger),
+    Column("treatment", String(32)),
+    Column("escalation_closed", Boolean, nullable=False, default=False, server_default=false()),
     Index("ix_referrals_calls", "outcome", "due_on", "id"),
 )
 
@@ -76,6 +84,20 @@ calls = table(
     Column("created_at", UtcDateTime, nullable=False, default=now),
     Column("note", Text, nullable=False),
     Column("caller_name", Text),  # for a call that was noted on a laptop
+)
+
+# That a patient has died, moved or opted out, or has a recall interval of their own. The last on each subject counts.
+# It stays with the visit at which it was said, as a call does.
+patient_marks = table(
+    "patient_marks",
+    Column("episode_id", ForeignKey("episodes.id"), nullable=False, index=True),
+    Column("user_id", ForeignKey("users.id"), nullable=False),
+    Column("author_name", Text),  # for one that was made on another installation
+    Column("created_at", UtcDateTime, nullable=False, default=now),  # when this installation heard of it
+    Column("said_on", Date, nullable=False),
+    Column("subject", String(16), nullable=False),
+    Column("value", String(16), nullable=False),
+    Column("agreed", Boolean, nullable=False, default=False),  # on a laptop: the centre has had its say on it
 )
 
 # What the patient has been told: by a slip, a letter or a call about a changed result.

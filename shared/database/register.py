@@ -71,6 +71,10 @@ episodes = table(
     Column("referral_id", Id),
     Column("being_graded", Boolean, nullable=False, default=False),
     Column("found_referable", Boolean, nullable=False, default=False),
+    Column("patient_status", String(16), nullable=False, default="active", server_default="active", index=True),
+    Column("has_left", Boolean, nullable=False, default=False, server_default=false()),
+    Column("recall_on", Date, index=True),  # by the patient's own interval
+    Column("recall_put_off", Boolean, nullable=False, default=False, server_default=false()),
     Column("tier", word(Tier), nullable=False, default=Tier.UNGRADABLE),
     Column("rank", SmallInteger, nullable=False, default=3),
     Column("severity", Float, nullable=False, default=0),
@@ -84,6 +88,7 @@ episodes = table(
     Column("decision_id", Integer),  # the last review that decided it
     Column("rival_ids", JSON, nullable=False, default=list, server_default="[]"),  # made elsewhere, and not overruled
     Column("disputed", Boolean, nullable=False, default=False, server_default=false()),
+    Column("held_tier", word(Tier)),  # from which a laptop's correction may not lower it until a clinician agrees
     Column("agreed", JSON, nullable=False, default=dict, server_default="{}"),  # on a laptop: as the last push left it
     Column("claimed_by", Integer),
     Column("claimed_until", UtcDateTime),
