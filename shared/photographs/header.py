@@ -78,6 +78,7 @@ class Header:
     camera: str | None = None
     subject: Subject = field(default_factory=Subject)
     memory: int = 0  # the bytes that decoding holds at once, with the file and without the result
+    serial: str = ""  # the camera's
 
 
 def read_header(stream: IO[bytes]) -> Header:
@@ -140,7 +141,8 @@ def _picture_header(stream: IO[bytes], kind: Format, start: bytes, size: int) ->
     # A PNG without tags ahead of its pixels would be decoded whole in the search for them.
     if kind is not Format.PNG or "exif" in picture.info:
         with suppress(Exception):  # damaged tags do not damage the photograph
-            tags = dict(picture.getexif())
+            tags = dict(exif := picture.getexif())
+            tags = exif.get_ifd(ExifTags.IFD.Exif) | tags
     orientation = tags.get(ExifTags.Base.Orientation)
     if kind is Format.TIFF:
         orientation = 1  # its readers turn it upright themselves
@@ -152,6 +154,7 @@ def _picture_header(stream: IO[bytes], kind: Format, start: bytes, size: int) ->
         orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1,
         _camera(tags.get(ExifTags.Base.Make), tags.get(ExifTags.Base.Model)),
         memory=memory,
+        serial=_printable(tags.get(ExifTags.Base.BodySerialNumber) or tags.get(ExifTags.Base.CameraSerialNumber)),
     )
 
 
@@ -191,7 +194,8 @@ def _dicom_header(stream: IO[bytes], size: int) -> Header:
     except UnreadablePhotograph as error:
         error.subject, error.camera = subject, camera
         raise
-    return Header(Format.DICOM, width, height, camera=camera, subject=subject, memory=memory)
+    serial = _printable(dataset.get("DeviceSerialNumber"))
+    return Header(Format.DICOM, width, height, camera=camera, subject=subject, memory=memory, serial=serial)
 
 
 def _subject(dataset: "Dataset") -> Subject:
