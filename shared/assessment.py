@@ -5,7 +5,7 @@ Coordinates are pixels of the original once it is turned upright: x to the right
 
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from retinaq.shared.domain import OUTCOMES, DmeRisk, Grade, Laterality, Method, Status
 
@@ -56,6 +56,20 @@ class Features(_Frozen):
     disc_diameter_px: float
 
 
+class Thresholds(_Frozen):
+    """The `p_referable` from which a photograph is referable, and the `p_severe` from which it is flagged."""
+
+    referable: float = Field(ge=0, le=1)
+    flagged: float = Field(ge=0, le=1)
+
+    def lowest_with(self, other: "Thresholds") -> "Thresholds":
+        return Thresholds(referable=min(self.referable, other.referable), flagged=min(self.flagged, other.flagged))
+
+    def exceeds(self, other: "Thresholds") -> bool:
+        """Whether these could leave out someone whom the others catch."""
+        return self.referable > other.referable or self.flagged > other.flagged
+
+
 class Assessment(_Frozen):
     """The outcome for one photograph. No instance breaks the safety rules."""
 
@@ -63,6 +77,8 @@ class Assessment(_Frozen):
     reason: str = ""
     method: Method = Method.DEFAULT
     model: str = ""
+    camera_profile: str = ""  # the camera and the version of its profile, if it has one
+    dust_patterns: tuple[int, ...] = ()  # which of that profile's patterns were divided out
     grade: Grade | None = None
     dme: DmeRisk | None = None
     probabilities: tuple[float, float, float, float, float] | None = None
@@ -71,6 +87,8 @@ class Assessment(_Frozen):
     severity: float | None = None
     flagged: bool = False
     referable: bool = False
+    model_thresholds: Thresholds | None = None  # of a graded photograph
+    camera_thresholds: Thresholds | None = None  # where they were used in place of the model's
     other_disease: str = ""  # in plain words, such as "suspected glaucoma"
     eye: Laterality | None = None  # as detected from the pixels
     eye_confident: bool = False

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from retinaq.shared.assessment import Thresholds
 from retinaq.workers.arrays import Array
 
 
@@ -18,6 +19,11 @@ class Cuts(_Stored):
     grades: tuple[float, float, float, float] = 0.5, 0.5, 0.5, 0.5  # on P(grade > 0) to P(grade > 3)
     referable: float  # on P(grade ≥ 2)
     flagged: float  # on P(grade ≥ 3)
+
+    @property
+    def thresholds(self) -> Thresholds:
+        """Grades 2 and 3 raise their alarms too, so their cuts count where they are the lower."""
+        return Thresholds(referable=min(self.referable, self.grades[1]), flagged=min(self.flagged, self.grades[2]))
 
 
 class Calibration(_Stored):

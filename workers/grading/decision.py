@@ -65,4 +65,5 @@ def decide(above: Array, cuts: Cuts, dme: DmeRisk | None, gradable: bool) -> dic
         "p_referable": round(float(above[1]), 6),
         "p_severe": round(float(above[2]), 6),
         "severity": severity,
+        "model_thresholds": cuts.thresholds,
     }
