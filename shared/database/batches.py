@@ -51,6 +51,7 @@ jobs = table(
     Column("identity", Text),  # an `Identity` as JSON: what the manifest, the file and a person's correction say
     Column("camera", Text),
     Column("captured_on", Date),
+    Column("uploaded_by", Id),  # a user
     # As a DICOM file gives them.
     Column("study_uid", String(64)),
     Column("accession", Text),

@@ -47,6 +47,8 @@ reviews = table(
     Column("tier", word(Tier), nullable=False),  # in which it waited
     Column("waited_hours", Float, nullable=False),
     Column("late", Boolean, nullable=False),
+    Column("needed_reader", Boolean),  # for more than the audit draw; null where that was not recorded
+    Column("answer_hidden", Boolean, nullable=False, default=False, server_default=false()),  # the model's
 )
 
 # What the latest readings say of each photograph. It goes where the photograph goes, and is erased only with it.
