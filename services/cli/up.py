@@ -19,6 +19,9 @@ def up(
     data_dir: DataDir = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port on loopback; 0 picks a free one.")] = 8000,
     model_dir: ModelDir = None,
+    shipped_model: Annotated[
+        bool, typer.Option("--shipped-model", help="Forget the model folder that this data directory remembers.")
+    ] = False,
     workers: Workers = None,
     tls_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Also serve HTTPS on this port.", rich_help_panel=_NETWORK)
@@ -41,6 +44,10 @@ def up(
         raise typer.BadParameter("--key needs --certificate, and --certificate needs --tls-port")
     settings = Settings.load(data_dir=data_dir, model_dir=model_dir, workers=workers)
     folder = directories.DataDir(settings.data_dir)
+    if shipped_model and settings.model_dir:
+        raise typer.BadParameter("--shipped-model goes with neither --model-dir nor RETINAQ_MODEL_DIR")
+    if not (shipped_model or settings.model_dir):
+        settings = settings.replace(model_dir=folder.remembered_model())
     network = CampNetwork(tls_host, tls_port, certificate, key) if tls_port else None
 
     def greet(url: str) -> None:
@@ -51,6 +58,8 @@ def up(
             typer.echo(f"  Certificate     {served}\n  Its SHA-256     {fingerprint(served)}")
             if "wsl2" in platform.release().lower():
                 typer.echo(_UNDER_WSL)
+        if settings.model_dir:
+            typer.echo(f"  Model           {settings.model_dir}")
         if folder.admin_password.exists():
             typer.echo(f"  Sign in         as admin; the first password is in {folder.admin_password}")
         typer.echo(f"  API token       {folder.admin_token}\n  Log             {folder.log}\nPress Ctrl-C to stop.")

@@ -44,6 +44,7 @@ class DataDir:
         self.ballast = Ballast(root / "ballast")
         self.scratch = root / ".retinaq-scratch"  # emptied at every start
         self._running = self.scratch / "running.json"
+        self._model_folder = root / "model-folder"
 
     def create(self) -> None:
         try:
@@ -95,6 +96,27 @@ class DataDir:
                 return None if try_lock(file, fcntl.LOCK_SH) else Running(**json.load(file))
         except FileNotFoundError:
             return None
+
+    def remembered_model(self) -> Path | None:
+        """The model folder that was last served here. Falling back on the shipped model would change who is cleared."""
+        if not self._model_folder.exists():
+            return None
+        folder = self.root / json.loads(self._model_folder.read_text())
+        if not folder.is_dir():
+            raise OperatorError(
+                f"{self.root} grades with the model in {folder}, which is not there. Give its new place with "
+                "--model-dir, or go back to the shipped model with `retinaq up --shipped-model`."
+            )
+        return folder
+
+    def remember_model(self, folder: Path | None) -> None:
+        """None is the shipped model. A folder inside this directory is found again when the two are moved."""
+        if folder is None:
+            self._model_folder.unlink(missing_ok=True)
+            return
+        place = json.dumps(str(folder.relative_to(self.root) if folder.is_relative_to(self.root) else folder))
+        if not self._model_folder.exists() or self._model_folder.read_text() != place:  # the disk may be full
+            write_private(self._model_folder, place)
 
     def secret(self, name: str) -> str:
         return kept_secret(self.secrets / name)

@@ -55,6 +55,7 @@ def run_stack(
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         supervisor.await_start(lambda: _silent_parts(listener.getsockname()[1]))
 
+        folder.remember_model(settings.model_dir)  # only now, when the workers have loaded it
         held.enter_context(folder.publish(Running(os.getpid(), url, transient, settings.plain())))
         on_ready(url)
         while not (transient and try_lock(clients)):
