@@ -10,6 +10,8 @@ from retinaq.shared.database.cameras import camera_profiles, cameras
 Ring = tuple[float, float, float]
 """A mark's x, y and radius, in widths of the frame."""
 
+MARKS, DUST_PICTURE = "marks.safetensors", "dust.png"  # in the bundle under a profile's `marks_key`
+
 _CURRENT = (
     select(camera_profiles)
     .join(cameras, cameras.c.profile_id == camera_profiles.c.id)

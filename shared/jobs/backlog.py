@@ -93,7 +93,13 @@ def retry_failed(database: Database, batch_id: int) -> int:
 
 def regrade_batch(database: Database, batch_id: int) -> int:
     """Grade the batch again with the model now served. Each old result stands until its new one is in."""
-    return _in_steps(database, batch_id, OUTCOMES, requeue)
+
+    def afresh(connection: Connection, which: ColumnElement[bool]) -> int:
+        """A person asked for this grade, so it is not held up by one from before a camera's profile."""
+        connection.execute(update(jobs).where(which).values(tier_before_profile=None))
+        return requeue(connection, which)
+
+    return _in_steps(database, batch_id, OUTCOMES, afresh)
 
 
 def _in_steps(

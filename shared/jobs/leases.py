@@ -15,6 +15,9 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, ScalarSelect, bindparam, func, insert, select, update
 
 from retinaq.shared.assessment import Assessment
+from retinaq.shared.cameras import schedule
+from retinaq.shared.cameras.regrading import regrade_unread
+from retinaq.shared.cameras.shots import Shot, file_under_camera
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.results import SUMMARY_FIELDS, results
@@ -54,10 +57,11 @@ _ADMIT = (
     .values(status=Status.RUNNING, stage=Stage.ENHANCEMENT, attempt=jobs.c.attempt + 1, claimed=False)
     .returning(*_TICKET, jobs.c.batch_id)
 )
-_CLAIM = update(jobs).where(_CURRENT, ~jobs.c.claimed).returning(jobs.c.original_key, jobs.c.batch_id)
-_BATCH = select(batches.c.method, batches.c.keep_masks).where(batches.c.id == bindparam("batch"))
-_CHANGE = update(jobs).where(_HELD).returning(jobs.c.episode_id)
+_CLAIM = update(jobs).where(_CURRENT, ~jobs.c.claimed).returning(*jobs.c["original_key", "camera_id", "batch_id"])
+_BATCH = select(*batches.c["site_id", "method", "keep_masks"]).where(batches.c.id == bindparam("batch"))
+_CHANGE = update(jobs).where(_HELD).returning(*jobs.c["episode_id", "batch_id", "camera_id"])
 _RECORD = insert(results).returning(results.c.id)
+_PLAIN_SHOT = Shot()
 _LINK = update(jobs).where(_SAME_ATTEMPT)
 
 
@@ -66,6 +70,8 @@ class Work:
     """What a worker needs to know of its job."""
 
     original_key: str
+    camera_id: int | None  # known once it has been graded before
+    site_id: int
     method: Method
     keep_masks: bool
 
@@ -101,7 +107,7 @@ def claim(connection: Connection, ticket: Ticket, lease: timedelta) -> Work | No
     job = connection.execute(_CLAIM, _bind(ticket, claimed=True, lease_until=now() + lease)).first()
     if job is None:
         return None
-    return Work(job.original_key, *connection.execute(_BATCH, {"batch": job.batch_id}).one())
+    return Work(job.original_key, job.camera_id, *connection.execute(_BATCH, {"batch": job.batch_id}).one())
 
 
 def renew(connection: Connection, ticket: Ticket, lease: timedelta) -> None:
@@ -114,22 +120,32 @@ def advance(connection: Connection, ticket: Ticket, stage: Stage, lease: timedel
     return connection.execute(_CHANGE, change).first() is not None
 
 
-def finish(connection: Connection, ticket: Ticket, assessment: Assessment, pictures_key: str | None) -> bool:
-    """Record the outcome and triage the patient. Returns whether this attempt's result is stored."""
+def finish(
+    connection: Connection, ticket: Ticket, assessment: Assessment, pictures_key: str | None, shot: Shot = _PLAIN_SHOT
+) -> bool:
+    """Record the outcome under its camera, and triage the patient. Returns whether this attempt's result is stored."""
     ending = _bind(ticket, status=assessment.status, reason=assessment.reason, finished_at=now(), lease_until=None)
     job = connection.execute(_CHANGE, ending).first()
     if job is None:  # or ours after all, if the answer to an earlier commit was lost
         ours = select(results.c.id).where(results.c.job_id == ticket.job_id, results.c.attempt == ticket.attempt)
         return connection.scalar(ours) is not None
+    filed = file_under_camera(connection, job.batch_id, job.camera_id, assessment, shot)
+    assessment = filed.named_in(assessment, shot)
     result = {name: getattr(assessment, name) for name in SUMMARY_FIELDS} | {
         "job_id": ticket.job_id,
         "attempt": ticket.attempt,
         "pictures_key": pictures_key,
+        "profile_id": filed.profile and filed.profile.id,
         "assessment": assessment.model_dump_json(),
     }
     result_id = connection.scalar(_RECORD, result)
-    connection.execute(_LINK, {"job": ticket.job_id, "held_attempt": ticket.attempt, "result_id": result_id})
+    linked = {"result_id": result_id, "camera_id": filed.camera_id}
+    connection.execute(_LINK, {"job": ticket.job_id, "held_attempt": ticket.attempt, **linked})
     retriage_all(connection, [strays.follow_result(connection, ticket.job_id, job.episode_id, assessment)])
+    if filed.outdated:
+        regrade_unread(connection, [ticket.job_id])
+    if filed.camera_id and filed.may_be_due:
+        schedule.ask_if_due(connection, filed.camera_id)
     return True
 
 

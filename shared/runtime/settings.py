@@ -56,6 +56,7 @@ class Settings(BaseSettings):
     metrics_token: SecretStr = SecretStr("")
 
     model_dir: Path | None = None
+    learn_cameras: bool = True
     workers: int = Field(default_factory=_default_workers, ge=1)
     split_stages: bool = False
     lease_seconds: float = Field(10, ge=1)

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, or_, select, union, update
 
 from retinaq.shared.database.batches import jobs
-from retinaq.shared.database.clinic import findings, programme, referrals, reviews
+from retinaq.shared.database.clinic import findings, papers, programme, referrals, reviews
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import upsert
 from retinaq.shared.database.register import episodes, patients
@@ -17,7 +17,7 @@ from retinaq.shared.domain import DmeRisk, Grade, Laterality, Status, Tier
 from retinaq.shared.register.details import Identity
 from retinaq.shared.register.links import relink
 from retinaq.shared.triage.conflicts import held_back
-from retinaq.shared.triage.decision import Decision, decide, needs_reader
+from retinaq.shared.triage.decision import Advice, Decision, decide, needs_reader
 from retinaq.shared.triage.evidence import History, Photograph
 from retinaq.shared.triage.facts import Facts, Referral
 from retinaq.shared.triage.findings import Finding, findings_of
@@ -44,7 +44,7 @@ _IS_COPY = exists().where(
 
 PHOTOGRAPHS = (
     select(
-        *jobs.c["id", "episode_id", "status", "reason", "eye", "identity"],
+        *jobs.c["id", "episode_id", "status", "reason", "eye", "identity", "tier_before_profile"],
         _IS_COPY.label("is_copy"),
         results.c.status.label("result_status"),
         results.c.eye.label("detected_eye"),
@@ -87,10 +87,12 @@ _REFERABLE_ELSEWHERE = exists().where(
     episodes.c.started_on <= bindparam("day"),
     episodes.c.found_referable,
 )
+_TOLD_OTHERWISE = exists().where(papers.c.episode_id == bindparam("episode"), papers.c.advice != Advice.RECALL.value)
 _AUDIT = select(
     *programme.c["rules", "audit_key"],
     _REFERABLE_BEFORE.label("referable_before"),
     _REFERABLE_ELSEWHERE.label("referable_elsewhere"),
+    _TOLD_OTHERWISE.label("told_otherwise"),
 )
 _UPDATE = update(episodes).where(episodes.c.id == bindparam("episode"))
 
@@ -230,6 +232,7 @@ def photograph_of(row: Row[*tuple[Any, ...]]) -> Photograph:
         detected_eye=row.detected_eye,
         side_confirmed=row.eye not in (None, row.detected_eye) and Identity.load(row.identity).confirmed_eye is row.eye,
         is_copy=row.is_copy,
+        tier_before_profile=row.tier_before_profile,
         grade=None if row.grade is None else Grade(row.grade),
         dme=None if row.dme is None else DmeRisk(row.dme),
         **{name: getattr(row, name) for name in _OF_RESULT},
@@ -295,7 +298,7 @@ def _with_grounds_for_audit(connection: Connection, episode: Row[Any], facts: Fa
         _start_programme(connection)
         return _with_grounds_for_audit(connection, episode, facts)
     drawn = Rules.model_validate(row.rules).draws_for_audit(row.audit_key, episode.id)
-    earlier = {"referable_before": row.referable_before, "referable_elsewhere": row.referable_elsewhere}
+    earlier = {name: getattr(row, name) for name in ("referable_before", "referable_elsewhere", "told_otherwise")}
     return replace(facts, drawn_for_audit=drawn, **earlier)
 
 

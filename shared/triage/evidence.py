@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from retinaq.shared.domain import OUTCOMES, DmeRisk, Grade, Laterality, Method, OtherDisease, Status
+from retinaq.shared.domain import OUTCOMES, DmeRisk, Grade, Laterality, Method, OtherDisease, Status, Tier
 
 POOREST_ACCEPTED_ACUITY = 6 / 12
 
@@ -42,6 +42,8 @@ class Photograph:
     """Whether a person held to `stated_eye` after the picture had contradicted it, which outranks the model."""
     is_copy: bool = False
     """Whether the same file came earlier under another patient of the site. It can raise an alarm, and clear no eye."""
+    tier_before_profile: Tier | None = None
+    """What it called for, before it was graded again, unasked, under a new profile of its camera."""
 
     @property
     def eye(self) -> Laterality | None:

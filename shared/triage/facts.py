@@ -39,6 +39,8 @@ class Facts:
     referable_elsewhere: bool = False
     """As `referable_before`, in a record that the programme-wide ID links."""
     drawn_for_audit: bool = False
+    told_otherwise: bool = False
+    """Whether the patient has a slip, a letter or a message that did not clear them."""
     disputed: bool = False
     """Whether a reading that was made on a laptop waits for a clinician at the centre."""
 

@@ -13,6 +13,7 @@ from retinaq.shared.triage.tiers import short_of_clear
 class Code(StrEnum):
     # What was found
     MODEL_FINDING = auto()
+    FLAGGED_BEFORE_PROFILE = auto()
     HISTORY = auto()
     READING = auto()
     CARRIED_FINDING = auto()
@@ -39,6 +40,7 @@ class Code(StrEnum):
     RESEARCH_METHOD = auto()
     REFERABLE_BEFORE = auto()
     LINKED_RECORD = auto()
+    CLEARED_AFTER_SLIP = auto()
     RANDOM_AUDIT = auto()
     # Why a decided case is open again
     REASSIGNED = auto()
@@ -89,6 +91,8 @@ def _of_model(photographs: Sequence[Photograph]) -> Iterator[Reason]:
         if eye.flagged or eye.referable:
             tier = Tier.URGENT if eye.flagged else Tier.REFER
             yield Reason(code=Code.MODEL_FINDING, tier=tier, eye=side, grade=eye.grade, dme=eye.dme)
+        if not eye.flagged and any(p.eye is side and p.tier_before_profile is Tier.URGENT for p in photographs):
+            yield Reason(code=Code.FLAGGED_BEFORE_PROFILE, tier=Tier.REFER, eye=side)
 
 
 def _of_history(concerns: Iterable[Concern]) -> Iterator[Reason]:
@@ -118,10 +122,12 @@ def _for_audit(facts: Facts) -> Iterator[Reason]:
             yield Reason(code=Code.OTHER_DISEASE, tier=Tier.AUDIT, detail=photograph.other_disease)
         if photograph.method is not Method.DEFAULT:
             yield Reason(code=Code.RESEARCH_METHOD, tier=Tier.AUDIT, detail=photograph.method)
+    lowered = any(p.tier_before_profile not in (None, Tier.CLEAR) for p in facts.photographs)
     grounds = {
         Code.REASSIGNED: facts.decision_id is not None,
         Code.REFERABLE_BEFORE: facts.referable_before,
         Code.LINKED_RECORD: facts.referable_elsewhere,
+        Code.CLEARED_AFTER_SLIP: lowered and facts.told_otherwise,
         Code.RANDOM_AUDIT: facts.drawn_for_audit,
     }
     yield from (Reason(code=code, tier=Tier.AUDIT) for code, holds in grounds.items() if holds)

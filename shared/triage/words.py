@@ -35,6 +35,7 @@ _REOPENED = {
 _ALWAYS_SAID = (Code.NOT_PHOTOGRAPHED, Code.SOMEONE_ELSES)
 _PHRASES = {
     Code.MODEL_FINDING: "{eye}: {found}",
+    Code.FLAGGED_BEFORE_PROFILE: "{eye}: flagged before the camera's dust was removed",
     Code.HISTORY: "{concern}",
     Code.READING: "{eye}: {found}",
     Code.CARRIED_FINDING: "{eye}: {found}, as a clinician read it",
@@ -59,6 +60,7 @@ _PHRASES = {
     Code.RESEARCH_METHOD: "research method {detail}",
     Code.REFERABLE_BEFORE: "a clinician found this patient referable before",
     Code.LINKED_RECORD: "a linked record asks for a reader",  # those who read this may not see its site
+    Code.CLEARED_AFTER_SLIP: "cleared once the camera's dust was removed, after a slip said otherwise",
     Code.RANDOM_AUDIT: "random audit",
     Code.NOTHING_FOUND: "no referable retinopathy",
 }
