@@ -25,6 +25,7 @@ from retinaq.shared.domain import Method, Stage, Status
 from retinaq.shared.jobs.backlog import EXPRESS_LANE, end_jobs, retriage_all
 from retinaq.shared.jobs.ticket import Ticket
 from retinaq.shared.register import strays
+from retinaq.shared.thresholds.in_force import as_camera_decides
 
 KEPT_STOPPING = "this photograph kept stopping its worker"
 
@@ -130,7 +131,7 @@ def finish(
         ours = select(results.c.id).where(results.c.job_id == ticket.job_id, results.c.attempt == ticket.attempt)
         return connection.scalar(ours) is not None
     filed = file_under_camera(connection, job.batch_id, job.camera_id, assessment, shot)
-    assessment = filed.named_in(assessment, shot)
+    assessment = as_camera_decides(connection, ticket.job_id, filed.profile, filed.named_in(assessment, shot))
     result = {name: getattr(assessment, name) for name in SUMMARY_FIELDS} | {
         "job_id": ticket.job_id,
         "attempt": ticket.attempt,
