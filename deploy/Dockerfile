@@ -17,10 +17,15 @@ COPY . /source
 RUN python -m venv /opt/retinaq && /opt/retinaq/bin/pip install --no-cache-dir /source
 
 FROM python:3.11-slim AS retinaq
+# The fonts are for PDF reports, in any script.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends fonts-noto-core fonts-noto-cjk \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group retinaq && install -d -o 10001 -g 10001 -m 700 /objects
 COPY --from=build /opt/retinaq /opt/retinaq
 ENV PATH=/opt/retinaq/bin:$PATH
 USER 10001:10001
-EXPOSE 8000
+EXPOSE 8000 11112
 ENTRYPOINT ["retinaq"]
 CMD ["web", "--host", "0.0.0.0"]

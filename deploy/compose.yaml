@@ -52,6 +52,14 @@ services:
     <<: *retinaq
     command: [worker]
 
+  # For cameras that send by DICOM, which is not encrypted. It runs only with COMPOSE_PROFILES=dicom in .env.
+  receiver:
+    <<: *retinaq
+    profiles: [dicom]
+    command: [receiver, --host, 0.0.0.0]
+    ports: ["${DICOM_HOST:-127.0.0.1}:11112:11112"] # this machine's address on the cameras' network
+    networks: [inside, outside]
+
   front:
     image: caddy:2
     restart: unless-stopped

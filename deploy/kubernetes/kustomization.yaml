@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: retinaq
-resources: [namespace.yaml, broker.yaml, migrate.yaml, web.yaml, dispatcher.yaml, worker.yaml]
+resources: [namespace.yaml, broker.yaml, migrate.yaml, web.yaml, dispatcher.yaml, worker.yaml, receiver.yaml]
 images:
   - name: retinaq
     newName: registry.example.org/retinaq

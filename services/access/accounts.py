@@ -10,13 +10,15 @@ from retinaq.services.access.bootstrap import ADMINISTRATOR
 from retinaq.services.access.credentials import end_sessions, issue_token, revoke
 from retinaq.services.access.passwords import hash_password, plain_username, set_password
 from retinaq.services.http import audit
-from retinaq.services.http.fields import Body, LanguageTag, Line, RowId
+from retinaq.services.http.fields import BLANK_IS_NONE, Body, LanguageTag, Line, RowId
 from retinaq.services.http.roles import Caller, Permission, Role
 from retinaq.services.http.stale import Change
+from retinaq.shared.changes import note_changes
 from retinaq.shared.database.access import credentials, users
 from retinaq.shared.database.engine import upsert
-from retinaq.shared.database.register import sites
+from retinaq.shared.database.register import episodes, sites
 from retinaq.shared.refusal import Conflict, Forbidden, NotFound, Refusal
+from retinaq.shared.triage.programme import checked_system
 
 Password = Annotated[str, Field(min_length=12, max_length=1000)]
 Roles = Annotated[list[Role], Field(min_length=1)]
@@ -55,10 +57,12 @@ class Site(BaseModel):
     id: int
     name: str
     language: str | None = Field(default=None, description="The tag of the wording that its slips open in")
+    identifier_system: str | None = Field(default=None, description="The URI by which FHIR knows its patient IDs")
 
 
 class SiteChange(Change):
     language: LanguageTag | None = None
+    identifier_system: Annotated[Annotated[str, AfterValidator(checked_system)] | None, BLANK_IS_NONE] = None
 
 
 class NewToken(Body):
@@ -141,12 +145,15 @@ def change_site(connection: Connection, site_id: int, change: SiteChange) -> Sit
     site = connection.execute(named.with_for_update()).first()
     if site is None:
         raise NotFound("There is no such site.")
-    if "language" not in change.model_fields_set:
+    if not (named_fields := change.model_dump(exclude_unset=True)):
         return Site(**site._asdict())
-    change.refuse_if_stale({"language": site.language})
-    connection.execute(update(sites).where(sites.c.id == site_id).values(language=change.language))
-    audit.record(connection, "change-site", site_id=site_id, detail={"language": change.language})
-    return Site(id=site_id, name=site.name, language=change.language)
+    change.refuse_if_stale(site._asdict())
+    connection.execute(update(sites).where(sites.c.id == site_id).values(named_fields))
+    audit.record(connection, "change-site", site_id=site_id, detail=named_fields)
+    changed = Site(**site._asdict() | named_fields)
+    if changed.identifier_system != site.identifier_system:
+        note_changes(connection, episodes.c.site_id == site_id)
+    return changed
 
 
 def list_tokens(connection: Connection, by: Caller) -> list[Token]:

@@ -61,6 +61,18 @@ def dispatcher() -> None:
     _supervise(processes.dispatcher(_shared_settings()))
 
 
+def receiver(
+    host: Annotated[str, typer.Option(help="The address to listen on. DICOM is not encrypted.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 11112,
+) -> None:
+    """Run one DICOM receiver, with the AE title RETINAQ."""
+    from retinaq.services.stack import processes
+
+    settings = _shared_settings()
+    with processes.listen(host, port) as listener:
+        _supervise(processes.receiver(settings, listener))
+
+
 def _shared_settings(*secrets: str) -> "Settings":
     from retinaq.shared.runtime.settings import Settings
 

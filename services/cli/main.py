@@ -46,7 +46,7 @@ for command in (
     operations.regrade,
 ):
     app.command(rich_help_panel="Operations")(command)
-for part in (cluster.migrate, cluster.web, cluster.worker, cluster.dispatcher):
+for part in (cluster.migrate, cluster.web, cluster.worker, cluster.dispatcher, cluster.receiver):
     app.command(rich_help_panel="On several machines")(part)
 
 

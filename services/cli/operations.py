@@ -78,7 +78,10 @@ def restore(folder: Annotated[Path, typer.Argument(help="What `backup` wrote.")]
     with _backend(data_dir, create=True) as backend:
         copied = backup.restore(backend, folder, passphrase)
     if copied.paused_gateways:
-        typer.echo("Messages to patients are paused. If the original no longer runs, resume them on the Messages page.")
+        typer.echo(
+            "Messages to patients and to a PACS are paused. "
+            "If the original no longer runs, resume them on the Messages page."
+        )
     _report(f"Restored {copied.jobs} jobs and {copied.objects} objects.", copied.faults)
 
 

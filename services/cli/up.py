@@ -9,6 +9,7 @@ import typer
 from retinaq.services.cli.options import DataDir, ModelDir, Workers
 
 _NETWORK = "The camp's network"
+_CAMERAS = "Cameras that send by DICOM"
 _UNDER_WSL = (
     "  Under WSL 2     other devices reach this only with networkingMode=mirrored in .wslconfig,\n"
     "                  and the port open in the Hyper-V firewall: see docs/operations.md"
@@ -31,6 +32,13 @@ def up(
         Path | None, typer.Option(help="A PEM certificate.", show_default="self-signed", rich_help_panel=_NETWORK)
     ] = None,
     key: Annotated[Path | None, typer.Option(help="The certificate's key.", rich_help_panel=_NETWORK)] = None,
+    dicom_port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help="Receive on this port, as RETINAQ.", rich_help_panel=_CAMERAS),
+    ] = None,
+    dicom_host: Annotated[
+        str, typer.Option(help="The address for DICOM, which is not encrypted.", rich_help_panel=_CAMERAS)
+    ] = "127.0.0.1",
     transient: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Run the whole stack until Ctrl-C, restarting any part that dies."""
@@ -42,6 +50,9 @@ def up(
 
     if (certificate and not tls_port) or (key and not certificate):
         raise typer.BadParameter("--key needs --certificate, and --certificate needs --tls-port")
+    if dicom_host != "127.0.0.1" and not dicom_port:
+        raise typer.BadParameter("--dicom-host needs --dicom-port")
+    dicom = (dicom_host, dicom_port) if dicom_port else None
     settings = Settings.load(data_dir=data_dir, model_dir=model_dir, workers=workers)
     folder = directories.DataDir(settings.data_dir)
     if shipped_model and settings.model_dir:
@@ -58,6 +69,8 @@ def up(
             typer.echo(f"  Certificate     {served}\n  Its SHA-256     {fingerprint(served)}")
             if "wsl2" in platform.release().lower():
                 typer.echo(_UNDER_WSL)
+        if dicom:
+            typer.echo(f"  DICOM           RETINAQ at {dicom_host}, port {dicom_port}; add cameras at {url}/hospital")
         if settings.model_dir:
             typer.echo(f"  Model           {settings.model_dir}")
         if folder.admin_password.exists():
@@ -65,7 +78,7 @@ def up(
         typer.echo(f"  API token       {folder.admin_token}\n  Log             {folder.log}\nPress Ctrl-C to stop.")
 
     try:
-        run_stack(settings, port, greet, network=network, transient=transient)
+        run_stack(settings, port, greet, network=network, dicom=dicom, transient=transient)
     except directories.InUse:
         if transient:  # another command got there first, and ours will use its stack
             raise typer.Exit(IN_USE_STATUS) from None

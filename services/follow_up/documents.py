@@ -58,12 +58,20 @@ class Document(BaseModel):
 
 def compose(connection: Connection, caller: Caller, episode: Row[Any], kind: Kind, language: str | None) -> Document:
     """Word the decision of a row of `EPISODES`."""
-    if only_reads(caller) and is_blind(connection, caller, episode.id):
-        raise Conflict("This case waits for a blind second read, which you may give. Ask a coordinator to print it.")
+    refuse_if_blind(connection, caller, episode)
     [report] = load_reports(connection, [episode])
     if language is None and kind == "slip":
         language = patients_language(connection, episode, languages(connection))
-    language = language or DEFAULT_LANGUAGE
+    return in_words(connection, report, kind, language or DEFAULT_LANGUAGE)
+
+
+def refuse_if_blind(connection: Connection, caller: Caller, episode: Row[Any]) -> None:
+    if only_reads(caller) and is_blind(connection, caller, episode.id):
+        raise Conflict("This case waits for a blind second read, which you may give. Ask a coordinator to print it.")
+
+
+def in_words(connection: Connection, report: Report, kind: Kind, language: str) -> Document:
+    episode = report.episode
     wording = load_wording(connection, language)
     words = filled(wording, report, report.due_on)
     pictures = first_pictures(report.photographs, Picture.PREVIEW) if kind == "letter" else {}

@@ -20,7 +20,7 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Status
 from retinaq.shared.errors import Outage
 from retinaq.shared.jobs.backlog import NewJob, add_jobs, find_jobs
-from retinaq.shared.photographs import Subject, UnreadablePhotograph, read_header
+from retinaq.shared.photographs import Origin, Subject, UnreadablePhotograph, read_header
 from retinaq.shared.photographs.limits import check_file_size
 from retinaq.shared.register.details import Details, Identity
 from retinaq.shared.register.enrolment import Register
@@ -47,6 +47,7 @@ class Arrival:
     rejection: str = ""
     camera: str | None = None
     embedded: Details = field(default_factory=Details)
+    origin: Origin = field(default_factory=Origin)
     receipt: Receipt | None = None
     impossible_day: date | None = None
 
@@ -59,6 +60,7 @@ class Arrival:
         """It gets a job that says so, under a name that tells nothing. Its original is deleted as a repeat's is."""
         self.path, self.sha256, self.rejection = f"erased-{mark[:12]}", mark, _ERASED
         self.stated, self.embedded, self.camera = Details(unknown=("eye", "patient")), Details(), None
+        self.origin = Origin()
 
     def drop_impossible_days(self) -> None:
         """A day in the future would keep the patient off the recall list, and one long ago out of their episode."""
@@ -101,6 +103,7 @@ class Reception:
             arrival.rejection, arrival.embedded, arrival.camera = str(error), _embedded(error.subject), error.camera
         else:
             arrival.embedded, arrival.camera = _embedded(header.subject), header.camera
+            arrival.origin = header.origin
             arrival.original_key = self._backend.store.put_original(content)
         self.arrivals.append(arrival)
 
@@ -205,7 +208,7 @@ class Reception:
             details.eye,
             arrival.camera,
             details.captured_on,
-            columns={"identity": identity.dump()},
+            columns={"identity": identity.dump(), **asdict(arrival.origin)},
         )
 
     def _delete(self, keys: Sequence[str | None]) -> None:

@@ -14,6 +14,7 @@ from functools import partial
 from celery import signals
 
 from retinaq.services.messages import sending, watches
+from retinaq.services.messages.pacs.queueing import follow_changes
 from retinaq.shared.database.engine import Database
 from retinaq.shared.errors import Outage
 from retinaq.shared.runtime.backend import Backend
@@ -64,12 +65,13 @@ def main() -> None:
 
     def deliver(subscription_id: int) -> None:
         with _carrying_on():
-            sending.send_due(backend.database, subscription_id)
+            sending.send_due(backend, subscription_id)
 
     def start_clocks(**_: object) -> None:
         for chore in (
             partial(_hand_out_work, backend),
             partial(_watch, backend.database, watches.announce_finished_batches, _TICK_SECONDS),
+            partial(_watch, backend.database, follow_changes, _TICK_SECONDS),
             partial(_watch, backend.database, watches.announce_deadlines, _DEADLINE_SECONDS),
             partial(_watch, backend.database, watches.announce_recalls, _RECALL_SECONDS),
         ):

@@ -13,9 +13,11 @@ from sqlalchemy import ColumnElement, Connection, Row, func, insert, select, upd
 from retinaq.services.http import audit
 from retinaq.services.http.fields import BLANK_IS_NONE, Body, Line, RowId
 from retinaq.services.messages.channels import apprise_service
+from retinaq.services.messages.pacs.address import SCHEME, Address
 from retinaq.services.messages.parcels import WAITING
 from retinaq.services.messages.to_patients import PHONE
 from retinaq.shared import outbox
+from retinaq.shared.changes import feed_state
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.messages import Audience, DeliveryState, Event, deliveries, subscriptions
@@ -39,7 +41,9 @@ _Url = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000, 
 
 
 class NewDestination(Body):
-    url: _Url = Field(description="`http(s)://` for a signed webhook, or an Apprise URL for email, SMS or chat")
+    url: _Url = Field(
+        description="`http(s)://` for a signed webhook, `dicom://` for a PACS, or an Apprise URL for email, SMS or chat"
+    )
     events: list[Event]
     name: Annotated[Line | None, BLANK_IS_NONE] = None
     site_id: Annotated[RowId | None, BLANK_IS_NONE] = Field(None, description="Without it, every site")
@@ -87,12 +91,21 @@ def list_destinations(connection: Connection, *which: ColumnElement[bool]) -> li
 
 def checked(new: NewDestination, own_address: str) -> dict[str, Any]:
     """The row of a new destination. Loading Apprise takes a moment, so this is done before the transaction."""
+    if Event.CASE_REPORT in new.events and "://" not in new.url:
+        new = new.model_copy(update={"url": SCHEME + new.url})
     audience, address = _read_url(new.url)
     events = [event for event in Event if event in new.events]
     if not events:
         raise Refusal("Choose at least one event.")
     if Event.TEST in events:
         raise Refusal("A test is sent on request, and cannot be subscribed to.")
+    if (audience is Audience.PACS or Event.CASE_REPORT in events) and (audience, events) != (
+        Audience.PACS,
+        [Event.CASE_REPORT],
+    ):
+        raise Refusal(
+            f"A PACS, at {SCHEME}TITLE@host:port, takes only {Event.CASE_REPORT}. Add it on the Hospital page."
+        )
     if unfit := [event for event in events if (event in FOR_PATIENTS) != (audience is Audience.PATIENTS)]:
         raise Refusal(
             f"This destination cannot be sent {', '.join(unfit)}. "
@@ -115,7 +128,10 @@ def add_destination(connection: Connection, row: dict[str, Any]) -> AddedDestina
             _require_one_gateway(connection, row, others)
         secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
         signed = {"secret": secret if row["audience"] is Audience.PROGRAM else None}
-        stored = connection.execute(insert(subscriptions).returning(subscriptions), row | signed).one()
+        if row["audience"] is Audience.PACS:
+            stored = _add_pacs(connection, row)
+        else:
+            stored = connection.execute(insert(subscriptions).returning(subscriptions), row | signed).one()
         unfinished = select(jobs.c.batch_id).where(jobs.c.status.in_([Status.QUEUED, Status.RUNNING])).distinct()
         outbox.note_arrivals(connection, connection.scalars(unfinished).all())
         _record(connection, "add-destination", stored, address=stored.address, events=stored.events)
@@ -141,8 +157,10 @@ def remove_destination(connection: Connection, subscription_id: int) -> None:
 
 
 def pause_gateways(connection: Connection) -> int:
-    """For a restored copy: the original may still run, and a patient hears from only one. Returns how many."""
-    gateways = update(subscriptions).where(outbox.IN_USE, subscriptions.c.audience == Audience.PATIENTS)
+    """For a restored copy: the original may still run, and a patient or a PACS hears from one. Returns how many."""
+    gateways = update(subscriptions).where(
+        outbox.IN_USE, subscriptions.c.audience.in_([Audience.PATIENTS, Audience.PACS])
+    )
     return connection.execute(gateways.values(paused=True)).rowcount
 
 
@@ -166,13 +184,32 @@ def find_destination(connection: Connection, subscription_id: int) -> Row[Any]:
     return found
 
 
+def _add_pacs(connection: Connection, new: dict[str, Any]) -> Row[Any]:
+    """One that was removed, and comes back under its title, may hold reports that have gone stale: it catches up."""
+    title = Address.of(new["url"]).title
+    known = select(subscriptions).where(subscriptions.c.audience == Audience.PACS).order_by(subscriptions.c.id.desc())
+    namesakes = [one for one in connection.execute(known) if Address.of(one.address).title == title]
+    for other in namesakes:
+        if other.url and Address.of(other.url) == Address.of(new["url"]) and _share_a_site(other, new):
+            raise Conflict(f"{other.name} gets these reports already. Remove it first.")
+    if former := next((one for one in namesakes if not one.url and one.site_id == new["site_id"]), None):
+        reviving = update(subscriptions).where(subscriptions.c.id == former.id).returning(subscriptions)
+        return connection.execute(reviving.values(new | {"paused": False, "change_position": 0})).one()
+    feed = feed_state(connection)
+    start = {"change_position": feed.last_position if feed else 0}
+    return connection.execute(insert(subscriptions).returning(subscriptions), new | start).one()
+
+
+def _share_a_site(other: Row[Any], new: dict[str, Any]) -> bool:
+    return None in (other.site_id, new["site_id"]) or other.site_id == new["site_id"]
+
+
 def _require_one_gateway(connection: Connection, new: dict[str, Any], others: Sequence[Row[Any]]) -> None:
     """Or a patient would be told twice."""
     if outbox.has_a_centre(connection):
         raise Conflict("This installation pushes to a centre. Add the patients' gateway there.")
     for other in others:
-        same_patients = None in (other.site_id, new["site_id"]) or other.site_id == new["site_id"]
-        if same_patients and set(other.events) & set(new["events"]):
+        if _share_a_site(other, new) and set(other.events) & set(new["events"]):
             raise Conflict(f"{other.name} sends these messages to these patients already. Remove it first.")
 
 
@@ -187,6 +224,14 @@ def _read_url(url: str) -> tuple[Audience, str]:
         except (ValidationError, ValueError):
             raise Refusal("This is not a web address that can be called.") from None
         return Audience.PROGRAM, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    if url.lower().startswith(SCHEME):
+        try:
+            Address.of(url)
+        except ValueError:
+            raise Refusal(
+                f"Give a PACS's AE title, host and port, as in {SCHEME}ORTHANC@pacs.example.org:4242"
+            ) from None
+        return Audience.PACS, url
     service = apprise_service(url.replace(PHONE, _ANY_NUMBER))
     if service is None:
         raise Refusal(

@@ -6,18 +6,21 @@ No transaction is open while a message is on its way, so a slow destination hold
 import logging
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, exists, select, update
 
 from retinaq.services.messages import to_patients, to_programs, to_staff
 from retinaq.services.messages.channels import TIMEOUT_SECONDS, Undelivered
+from retinaq.services.messages.pacs import filing
 from retinaq.services.messages.parcels import LONGEST_PAUSE, WAITING, Parcel, Withheld, is_due
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import Database
 from retinaq.shared.database.messages import Audience, DeliveryState, Event, deliveries, subscriptions
 from retinaq.shared.errors import Outage
 from retinaq.shared.outbox import IN_USE
+from retinaq.shared.runtime.backend import Backend
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +29,7 @@ _FEWEST_TRIES = 10  # a laptop that was off for a week has not tried yet
 _SHORTEST_PAUSE = timedelta(seconds=2)
 _LEASE = timedelta(seconds=2 * TIMEOUT_SECONDS)
 _ACTIVE = IN_USE & ~subscriptions.c.paused
-_PACKERS: dict[Audience, Callable[[Connection, Row[Any], Row[Any]], Parcel | Withheld]] = {
-    Audience.PROGRAM: to_programs.pack,
-    Audience.STAFF: to_staff.pack,
-    Audience.PATIENTS: to_patients.pack,
-}
+_Packer = Callable[[Connection, Row[Any], Row[Any]], Parcel | Withheld]
 
 
 def with_work(connection: Connection) -> Sequence[int]:
@@ -44,14 +43,15 @@ def release_all(connection: Connection) -> None:
     connection.execute(update(subscriptions).values(lease_until=None))
 
 
-def send_due(database: Database, subscription_id: int) -> None:
+def send_due(backend: Backend, subscription_id: int) -> None:
     """Send until nothing is due or a message fails, unless another courier is doing so."""
+    database = backend.database
     leasing = update(subscriptions).where(subscriptions.c.id == subscription_id)
     with database.write(durable=False) as connection:
         if not connection.execute(leasing.where(_is_free()).values(lease_until=now() + _LEASE)).rowcount:
             return
     try:
-        while _send_next(database, subscription_id):
+        while _send_next(backend, subscription_id):
             with database.write(durable=False) as connection:
                 connection.execute(leasing.values(lease_until=now() + _LEASE))
     finally:
@@ -64,9 +64,19 @@ def _is_free() -> ColumnElement[bool]:
     return until.is_(None) | ~until.between(moment, moment + 2 * _LEASE)
 
 
-def _send_next(database: Database, subscription_id: int) -> bool:
+def _packer(backend: Backend, audience: Audience) -> _Packer:
+    packers: dict[Audience, _Packer] = {
+        Audience.PROGRAM: to_programs.pack,
+        Audience.STAFF: to_staff.pack,
+        Audience.PATIENTS: to_patients.pack,
+        Audience.PACS: partial(filing.pack, backend),
+    }
+    return packers[audience]
+
+
+def _send_next(backend: Backend, subscription_id: int) -> bool:
     """Returns whether to go on. What has failed least goes first, so one refused message does not block the rest."""
-    began, this = now(), subscriptions.c.id == subscription_id
+    database, began, this = backend.database, now(), subscriptions.c.id == subscription_id
     due = select(deliveries).where(deliveries.c.subscription_id == subscription_id, is_due())
     in_order = due.order_by(deliveries.c.attempts, deliveries.c.event != Event.CASE_URGENT, deliveries.c.id)
     with database.read() as connection:
@@ -77,7 +87,7 @@ def _send_next(database: Database, subscription_id: int) -> bool:
     ids: Sequence[int] = [first.id]
     try:
         with database.read() as connection:
-            packed = _PACKERS[destination.audience](connection, destination, first)
+            packed = _packer(backend, destination.audience)(connection, destination, first)
         ids = packed.ids
         if isinstance(packed, Withheld):
             _withhold(database, packed)

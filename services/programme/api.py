@@ -1,7 +1,6 @@
 """The API for running a programme: its rules, its wording, its figures and its exports."""
 
 import re
-import uuid
 from collections.abc import Iterator
 
 from apiflask import APIBlueprint
@@ -17,17 +16,18 @@ from retinaq.services.http.fields import LANGUAGE
 from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.http.stale import Change
 from retinaq.services.programme.dashboard import Dashboard, dashboard
-from retinaq.services.programme.exports.fhir import fhir_bundle
+from retinaq.services.programme.exports.fhir import fhir_bundle, load_naming
 from retinaq.services.programme.exports.table import note_headings, screenings_csv
 from retinaq.services.programme.exports.training import training_zip
 from retinaq.services.worklist.episodes import Scope
 from retinaq.services.worklist.reports import Report, stream_reports
+from retinaq.shared.changes import note_changes
 from retinaq.shared.database.clinic import programme
 from retinaq.shared.database.register import episodes
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.triage.episode import load_rules, programme_key, save_rules
 from retinaq.shared.triage.programme import Rules
-from retinaq.shared.triage.reading import State
+from retinaq.shared.triage.reading import Action, State
 
 blueprint = APIBlueprint("programme", __name__, url_prefix="/api/v1", tag="Programme")
 
@@ -62,6 +62,8 @@ def change_rules(change: RulesChange) -> Rules:
         change.refuse_if_stale(stored.model_dump(mode="json"))
         changed = stored.model_copy(update=named)
         save_rules(connection, changed)
+        if _as_exported(changed) != _as_exported(stored):
+            note_changes(connection)
         audit.record(connection, "change-rules", detail=named)
     return changed
 
@@ -156,8 +158,13 @@ def export_training(scope: Scope) -> Response:
 @blueprint.input(Scope, location="query", arg_name="scope")
 def export_fhir(scope: Scope) -> Response:
     """A FHIR R4 bundle with a DiagnosticReport for each episode of an identified patient."""
-    bundle = fhir_bundle(_exported(scope), uuid.uuid5(uuid.NAMESPACE_OID, _key()))
+    bundle = fhir_bundle(_exported(scope), load_naming(backend().database))
     return _download(bundle, "fhir.json", "application/fhir+json", scope)
+
+
+def _as_exported(rules: Rules) -> list[object]:
+    """What of the rules shows in a case's export."""
+    return [rules.programme_id_system, *map(rules.interval, Action)]
 
 
 def _checked(language: str) -> str:

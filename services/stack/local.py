@@ -25,9 +25,10 @@ def run_stack(
     on_ready: Callable[[str], None],
     *,
     network: CampNetwork | None = None,
+    dicom: tuple[str, int] | None = None,
     transient: bool = False,
 ) -> None:
-    """Run until a signal comes or, if `transient`, until no command uses the stack."""
+    """Run until a signal comes or, if `transient`, until no command uses the stack. `dicom` is a host and a port."""
     configure_logs("supervisor")
     stop_on_signals()
     os.umask(0o077)
@@ -40,6 +41,7 @@ def run_stack(
         fronts: list[tuple[socket, tuple[Path, ...]]] = [(listener, ())]
         if network:
             fronts.append((held.enter_context(processes.listen(network.host, network.port)), network.files(folder)))
+        cameras = dicom and held.enter_context(processes.listen(*dicom))
         own_broker = not settings.redis_url
         supervisor, settings = held.enter_context(local_servers(settings))
 
@@ -52,8 +54,12 @@ def run_stack(
         _prepare(supervisor, settings, own_broker)
         supervisor.start(*(processes.web(settings, *front, spool=folder.scratch) for front in fronts))
         supervisor.start(processes.dispatcher(settings))
+        if cameras:
+            supervisor.start(processes.receiver(settings, cameras))
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
-        supervisor.await_start(lambda: _silent_parts(listener.getsockname()[1]))
+        supervisor.await_start(
+            lambda: _silent_parts(listener.getsockname()[1]) or (supervisor.loading() if cameras else None)
+        )
 
         folder.remember_model(settings.model_dir)  # only now, when the workers have loaded it
         held.enter_context(folder.publish(Running(os.getpid(), url, transient, settings.plain())))

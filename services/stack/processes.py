@@ -46,6 +46,11 @@ def courier(settings: Settings) -> Program:
     return Program("courier", command, settings.environment() | _ONE_THREAD | {"C_FORCE_ROOT": "1"}, pulses=True)
 
 
+def receiver(settings: Settings, listener: socket.socket) -> Program:
+    command = _launch("receiver", "retinaq.services.hospital.receiver", str(listener.fileno()))
+    return Program("receiver", command, settings.environment() | _ONE_THREAD, [listener.fileno()], pulses=True)
+
+
 def web(
     settings: Settings, listener: socket.socket, tls: Sequence[Path] = (), spool: Path | None = None, grace: float = 0
 ) -> Program:

@@ -14,6 +14,9 @@ from retinaq.services.access import pages as access_pages
 from retinaq.services.access.gate import check_request
 from retinaq.services.follow_up import api as follow_up_api
 from retinaq.services.follow_up import pages as follow_up_pages
+from retinaq.services.follow_up import pdf_api
+from retinaq.services.hospital import api as hospital_api
+from retinaq.services.hospital import pages as hospital_pages
 from retinaq.services.http import setup
 from retinaq.services.http.context import EXTENSION
 from retinaq.services.intake import api as intake_api
@@ -38,10 +41,11 @@ _VIEWS = (
     *(access_api, access_pages),
     *(intake_api, batch_changes_api, corrections_api, pieces_api, sides_api, intake_pages),
     *(worklist_api, worklist_pages),
-    *(follow_up_api, follow_up_pages),
+    *(follow_up_api, pdf_api, follow_up_pages),
     *(programme_api, programme_pages),
     *(sync_api, sync_pages),
     *(messages_api, messages_pages),
+    *(hospital_api, hospital_pages),
 )
 
 

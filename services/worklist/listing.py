@@ -155,8 +155,12 @@ def entries(connection: Connection, rows: Sequence[Row[Any]], rules: Rules) -> l
 
 def first_pictures(photographs: Sequence[Photograph], picture: Picture) -> dict[Laterality, str]:
     """The address of a picture of each eye's worst photograph."""
+    return {side: picture_url(shown.id, picture) for side, shown in shown_photographs(photographs).items()}
+
+
+def shown_photographs(photographs: Sequence[Photograph]) -> dict[Laterality, Photograph]:
     pictured = [p for p in photographs if p.status is not Status.FAILED]
-    return {side: picture_url(shown[0].id, picture) for side in SIDES if (shown := worst_first(pictured, side))}
+    return {side: worst[0] for side in SIDES if (worst := worst_first(pictured, side))}
 
 
 def _cursor(row: Row[Any]) -> str:

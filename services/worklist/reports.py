@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, Row
 
 from retinaq.services.worklist.episodes import EPISODES, photographs_by_episode
 from retinaq.services.worklist.review import Review, load_reviews
+from retinaq.services.worklist.studies import CaseStudy, studies_by_episode
 from retinaq.shared.database.clinic import reviews
 from retinaq.shared.database.engine import Database
 from retinaq.shared.database.register import episodes
@@ -30,6 +31,7 @@ class Report:
     review: Review | None
     """The reading that answers for the decision."""
     rules: Rules
+    studies: Sequence[CaseStudy]
 
     @property
     def due_on(self) -> date | None:
@@ -41,8 +43,9 @@ def load_reports(connection: Connection, rows: Sequence[Row[Any]]) -> list[Repor
     photographs = photographs_by_episode(connection, [row.id for row in rows])
     answering = reviews.c.id.in_([decision.review_id for decision in decisions if decision.review_id])
     read = {review.episode_id: review for review in load_reviews(connection, answering)}
+    studies = studies_by_episode(connection, rows)
     return [
-        Report(row, decision, photographs[row.id], read.get(row.id), rules)
+        Report(row, decision, photographs[row.id], read.get(row.id), rules, studies[row.id])
         for row, decision in zip(rows, decisions, strict=True)
     ]
 

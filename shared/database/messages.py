@@ -11,12 +11,14 @@ class Audience(StrEnum):
     PROGRAM = auto()
     STAFF = auto()
     PATIENTS = auto()
+    PACS = auto()
 
 
 class Event(StrEnum):
     CASE_URGENT = "case.urgent"
     CASE_OVERDUE = "case.overdue"
     CASE_DECIDED = "case.decided"
+    CASE_REPORT = "case.report"
     REFERRAL_OVERDUE = "referral.overdue"
     BATCH_FINISHED = "batch.finished"
     PATIENT_RESULT = "patient.result"

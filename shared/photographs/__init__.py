@@ -2,13 +2,13 @@
 
 from typing import TYPE_CHECKING
 
-from retinaq.shared.photographs.header import Format, Header, Subject, read_header
+from retinaq.shared.photographs.header import Format, Header, Origin, Subject, read_header
 from retinaq.shared.photographs.limits import UnreadablePhotograph
 
 if TYPE_CHECKING:
     from retinaq.shared.photographs.decoding import Decoded, decode
 
-__all__ = ["Decoded", "Format", "Header", "Subject", "UnreadablePhotograph", "decode", "read_header"]
+__all__ = ["Decoded", "Format", "Header", "Origin", "Subject", "UnreadablePhotograph", "decode", "read_header"]
 
 
 def __getattr__(name: str) -> object:

@@ -18,6 +18,7 @@ _META_LENGTH = slice(140, 144)  # after the preamble, the prefix and the first e
 _PARTICULARS_BYTES = 1 << 20
 _CODED = (*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes, uid.RLELossless)
 _NATIVE = (uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.ExplicitVRBigEndian)
+READABLE_SYNTAXES = (*_NATIVE, *_CODED)
 _ONE_SAMPLE = ("MONOCHROME1", "MONOCHROME2", "PALETTE COLOR")
 _COLOURS = ("RGB", "YBR_FULL", "YBR_FULL_422", "YBR_ICT", "YBR_RCT")
 
@@ -38,7 +39,7 @@ def read(stream: IO[bytes], pixels: bool) -> pydicom.Dataset:
 def require_photograph(dataset: pydicom.Dataset) -> None:
     """Exactly one picture, in an encoding that can be decoded here."""
     syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax not in (*_NATIVE, *_CODED):
+    if syntax not in READABLE_SYNTAXES:
         raise unsupported(syntax.name)
     if "Rows" not in dataset or "Columns" not in dataset:
         raise UnreadablePhotograph("the DICOM file holds no picture: it is a report, an index or cut short")

@@ -50,6 +50,7 @@ _OTHER_KINDS = {
 }
 _MOST_PAGES = 16
 _NO_MEMORY = re.compile(r"(insufficient|out of|not enough) memory|bad_alloc|cannot allocate", re.IGNORECASE)
+_UID = re.compile(r"[0-9][0-9.]{0,63}")
 _STRIPS_BYTES = 128 << 20
 _NOBODY = re.compile(r"|anon(ymous|ymi[sz]ed)?|unknown|no ?id|none", re.IGNORECASE)  # IDs that many patients share
 
@@ -68,6 +69,15 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where a DICOM file belongs in a hospital's archive."""
+
+    study_uid: str | None = None
+    accession: str | None = None
+    instance_uid: str | None = None
+
+
+@dataclass(frozen=True)
 class Header:
     """`width` and `height` are as stored, before the EXIF `orientation` (1 to 8) is applied."""
 
@@ -79,6 +89,7 @@ class Header:
     subject: Subject = field(default_factory=Subject)
     memory: int = 0  # the bytes that decoding holds at once, with the file and without the result
     serial: str = ""  # the camera's
+    origin: Origin = field(default_factory=Origin)
 
 
 def read_header(stream: IO[bytes]) -> Header:
@@ -195,7 +206,16 @@ def _dicom_header(stream: IO[bytes], size: int) -> Header:
         error.subject, error.camera = subject, camera
         raise
     serial = _printable(dataset.get("DeviceSerialNumber"))
-    return Header(Format.DICOM, width, height, camera=camera, subject=subject, memory=memory, serial=serial)
+    origin = _origin(dataset)
+    return Header(Format.DICOM, width, height, 1, camera, subject, memory=memory, serial=serial, origin=origin)
+
+
+def _origin(dataset: "Dataset") -> Origin:
+    def uid(keyword: str) -> str | None:
+        given = _printable(dataset.get(keyword))
+        return given if _UID.fullmatch(given) else None
+
+    return Origin(uid("StudyInstanceUID"), _printable(dataset.get("AccessionNumber")) or None, uid("SOPInstanceUID"))
 
 
 def _subject(dataset: "Dataset") -> Subject:
@@ -210,7 +230,9 @@ def _subject(dataset: "Dataset") -> Subject:
                     return date(int(digits[1]), int(digits[3]), int(digits[4]))
         return None
 
-    family, given, middle, *_ = [*text("PatientName").partition("=")[0].split("^"), "", ""]
+    # A name may be given in letters, in ideographs and by sound, and any of the three may be empty.
+    written = next((group for group in text("PatientName").split("=") if group.strip("^ ")), "")
+    family, given, middle, *_ = [*written.split("^"), "", ""]
     return Subject(
         patient=None if _NOBODY.fullmatch(text("PatientID")) else text("PatientID"),
         name=" ".join(f"{given} {middle} {family}".split()) or None,

@@ -36,5 +36,6 @@ def configure_logs(process: str) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("retinaq").setLevel(logging.INFO)
     logging.getLogger("urllib3").setLevel(logging.ERROR)  # its retry warnings quote signed URLs
-    logging.getLogger("pydicom").setLevel(logging.CRITICAL)  # it quotes the values that it dislikes
+    for library in ("pydicom", "pynetdicom", "highdicom"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)  # they quote the values that they dislike
     warnings.simplefilter("ignore")  # and quotes them again in Python's warnings

@@ -1,13 +1,23 @@
 """The rules that a screening programme sets for itself."""
 
 import hmac
+import re
 from datetime import date, datetime, timedelta
+from typing import Annotated
 
 from dateutil.relativedelta import relativedelta
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validator
 
 from retinaq.shared.domain import Tier
 from retinaq.shared.triage.reading import Action
+
+
+def checked_system(typed: str) -> str:
+    """The URI that names a kind of identifier in FHIR, or nothing."""
+    system = typed.strip()
+    if system and not re.fullmatch(r"(https?://|urn:)[!-~]{1,200}", system):
+        raise ValueError("give a URI with no spaces, such as https://hospital.example.org/mrn or urn:oid:1.2.3")
+    return system
 
 
 class Rules(BaseModel):
@@ -16,6 +26,9 @@ class Rules(BaseModel):
     name: str = Field("Diabetic eye screening", min_length=1, max_length=200, title="Programme name")
     contact: str = Field("", max_length=500, title="Where patients go or call, as printed on slips and letters")
     phone_country: str = Field("", title="Country of telephone numbers that have no +, such as IN or KE")
+    programme_id_system: Annotated[str, AfterValidator(checked_system)] = Field(
+        "", title="Identifier system of the programme-wide ID in FHIR, such as https://fhir.nhs.uk/Id/nhs-number"
+    )
     urgent_read_hours: int = Field(24, ge=1, le=24 * 30, title="Hours to read an urgent case")
     other_read_days: int = Field(7, ge=1, le=365, title="Days to read any other case")
     immediate_referral_days: int = Field(1, ge=0, le=90, title="Days until a referral made at once is overdue")

@@ -19,7 +19,7 @@ def test_an_administrator_adds_a_destination_and_reads_why_it_fails(clinic, back
         page.get_by_role("button", name="Add destination").click()
         expect(page.locator("#done")).to_contain_text("whsec_")
         clinic.screen("P1", left=4)
-        send_due(backend.database, 1)
+        send_due(backend, 1)
     page.get_by_role("button", name="Pause").click()
     expect(page.locator("#done")).to_contain_text("Camp <software> is paused")
     expect(page.locator("#destinations")).to_contain_text("could not be reached")

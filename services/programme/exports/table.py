@@ -53,6 +53,11 @@ def screenings_csv(reports: Iterable[Report], headings: Sequence[str]) -> Iterat
     yield from csv_lines(chain([header], rows))
 
 
+def screening_of(report: Report) -> dict[str, object]:
+    """The case's row, by heading. The register's other columns are under `register`."""
+    return dict(zip(_HEADER, _row(report), strict=True)) | {"register": report.episode.notes}
+
+
 def _row(report: Report) -> list[object]:
     decision, review = report.decision, report.review
     return [

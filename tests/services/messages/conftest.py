@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import update
 
 from retinaq.services.messages import sending, watches
+from retinaq.services.messages.pacs.queueing import follow_changes
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.messages import batch_arrivals, deliveries
 from tests.support.listeners import MailServer, Webhook
@@ -13,7 +14,7 @@ from tests.support.listeners import MailServer, Webhook
 
 class Courier:
     def __init__(self, clinic):
-        self.admin, self.database = clinic.admin, clinic.backend.database
+        self.admin, self.backend, self.database = clinic.admin, clinic.backend, clinic.backend.database
 
     def subscribe(self, url, *events, **options):
         answer = self.admin.post("/subscriptions", json={"url": url, "events": events, **options})
@@ -32,10 +33,11 @@ class Courier:
         watches.announce_finished_batches(self.database)
         watches.announce_deadlines(self.database)
         watches.announce_recalls(self.database)
+        follow_changes(self.database)
         with self.database.read() as connection:
             due = sending.with_work(connection)
         for subscription_id in due:
-            sending.send_due(self.database, subscription_id)
+            sending.send_due(self.backend, subscription_id)
 
     def log(self, **query):
         """The oldest first."""

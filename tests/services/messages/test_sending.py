@@ -69,11 +69,11 @@ def test_while_a_destination_hangs_results_are_stored_and_no_second_courier_send
     destination = courier.subscribe(hook.url, "case.urgent")["id"]
     clinic.screen("P1", left=4)
     hook.gate.clear()
-    first = threading.Thread(target=sending.send_due, args=[courier.database, destination])
+    first = threading.Thread(target=sending.send_due, args=[courier.backend, destination])
     first.start()
     wait_for(lambda: hook.requests)
     assert clinic.case(clinic.screen("P2", left=4))["tier"] == "urgent"
-    sending.send_due(courier.database, destination)
+    sending.send_due(courier.backend, destination)
     assert (len(hook.requests), first.is_alive()) == (1, True)
     hook.gate.set()
     first.join()

@@ -26,7 +26,7 @@ ALLOWED = {
     r"\w+ /(users|audit)\b.*|(POST|PATCH) /(sites|programme).*|(PUT|PATCH|DELETE) /wordings/.*|PAGE /programme": {
         "administrator"
     },
-    r"\w+ /(subscriptions|deliveries|messages)\b.*": {"administrator"},
+    r"\w+ /(subscriptions|deliveries|messages|dicom-senders|hospital)\b.*": {"administrator"},
     r"\w+ /exports.*": {"coordinator", "administrator"},
     r"\w+ /worklist/next|\w+ /cases/1/(claim|reviews|recommendation)": {"clinician"},
     r"POST /proposals/1/verdict": {"clinician"},
