@@ -36,6 +36,13 @@ class Rules(BaseModel):
     dilated_exam_months: int = Field(3, ge=1, le=24, title="Months to have a dilated examination")
     recall_months: int = Field(12, ge=1, le=60, title="Months until recall")
     audit_percent: float = Field(10, ge=0, le=100, title="Percent of cleared patients drawn for audit")
+    hidden_answer_percent: float = Field(5, ge=0, le=100, title="Percent of cases read without the model's answer")
+    referable_sensitivity: float = Field(
+        0.95, ge=0.8, le=0.995, title="Share of referable patients that a camera must catch, such as 0.95"
+    )
+    severe_sensitivity: float = Field(
+        0.975, ge=0.8, le=0.995, title="Share of severe patients that a camera must flag, such as 0.975"
+    )
     claim_minutes: int = Field(10, ge=1, le=240, title="Minutes until an abandoned case comes back")
     second_read: bool = Field(False, title="Blind second read, with arbitration")
     refer_urgent_on_first_read: bool = Field(True, title="Refer urgent cases without waiting for the second read")
@@ -72,6 +79,13 @@ class Rules(BaseModel):
         return start + self.interval(action)
 
     def draws_for_audit(self, key: str, episode_id: object) -> bool:
-        """The same answer each time for one episode, which nobody without the key can foresee."""
-        digest = hmac.digest(key.encode(), str(episode_id).encode(), "sha256")
-        return int.from_bytes(digest[:8]) * 100 < self.audit_percent * 2**64
+        return _is_drawn(key, str(episode_id), self.audit_percent)
+
+    def hides_answer(self, key: str, episode_id: int) -> bool:
+        return _is_drawn(key, f"hidden {episode_id}", self.hidden_answer_percent)
+
+
+def _is_drawn(key: str, ticket: str, percent: float) -> bool:
+    """The same answer each time for one ticket, which nobody without the key can foresee."""
+    digest = hmac.digest(key.encode(), ticket.encode(), "sha256")
+    return int.from_bytes(digest[:8]) * 100 < percent * 2**64

@@ -79,13 +79,13 @@ def review(api, case, left=0, right=0, **fields):
 
 
 class Clinic:
-    """Nobody is drawn for audit unless a test asks for it."""
+    """Nobody is drawn for audit, and no answer is hidden, unless a test asks for it."""
 
     def __init__(self, app, backend, admin_token):
         self.app, self.backend = app, backend
         self.admin = api_client(app, admin_token)
         self.camps = {}
-        self.rules(audit_percent=0)
+        self.rules(audit_percent=0, hidden_answer_percent=0)
 
     def rules(self, **changes):
         self.admin.patch("/programme", json=changes).raise_for_status()
