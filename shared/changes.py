@@ -18,6 +18,7 @@ _ROWS_A_STEP = 1000
 _POSITIONS_A_PAGE = 20_000  # the most that one page looks through for the changes of a quiet site
 _UNPLACED = case_changes.c.position.is_(None)
 _IS_PLAIN = case_changes.c.kind == ChangeKind.CHANGED
+_IS_REMOVAL = case_changes.c.kind == ChangeKind.REMOVED
 
 
 def note_change(connection: Connection, episode_id: int) -> None:
@@ -33,7 +34,7 @@ def note_changes(connection: Connection, *which: ColumnElement[bool]) -> None:
 
 def note_merge(connection: Connection, episode_id: int, merged_into: int) -> None:
     """Say why an episode has just been deleted. A trigger knows only that it was."""
-    explaining = update(case_changes).where(case_changes.c.episode_id == episode_id, _is_fresh_removal())
+    explaining = update(case_changes).where(case_changes.c.episode_id == episode_id, _IS_REMOVAL)
     connection.execute(explaining.values(kind=ChangeKind.MERGED, merged_into=merged_into))
 
 
@@ -41,7 +42,7 @@ def note_erasure(connection: Connection, patient_id: int, episode_ids: Sequence[
     """The same for a patient's record and its episodes."""
     record = case_changes.c.episode_id.is_(None) & (case_changes.c.patient_id == patient_id)
     for theirs in (case_changes.c.episode_id.in_(episode_ids), record):
-        connection.execute(update(case_changes).where(theirs, _is_fresh_removal()).values(kind=ChangeKind.ERASED))
+        connection.execute(update(case_changes).where(theirs, _IS_REMOVAL).values(kind=ChangeKind.ERASED))
 
 
 def place_changes(database: Database) -> None:
@@ -93,7 +94,3 @@ def changes_after(
 def forget_cursors(connection: Connection) -> None:
     """For a restored database, which gives out again the positions that the original gave after its backup."""
     connection.execute(update(change_feed).values(key=new_feed_key()))
-
-
-def _is_fresh_removal() -> ColumnElement[bool]:
-    return _UNPLACED & (case_changes.c.kind == ChangeKind.REMOVED)

@@ -124,19 +124,15 @@ def _discard(backend: Backend, sender: Row[Any], name: str, size: int, reason: s
 
 def _same_pictures(backend: Backend, sender: Row[Any], header: Header, file: bytes) -> list[tuple[Row[Any], Subject]]:
     """The site's jobs of this instance, and whose each said it was. Some cameras reuse UIDs, so pixels decide."""
-    if not header.origin.instance_uid:
-        return []
     at_site = (batches.c.site_id + 0 == sender.site_id) & batches.c.withdrawn_at.is_(None)
     kept = select(jobs).join(batches).where(at_site, jobs.c.original_key.is_not(None))
     with backend.database.read() as connection:
-        known = connection.execute(
-            kept.where(jobs.c.instance_uid == header.origin.instance_uid).order_by(jobs.c.id)
-        ).all()
-    sha256 = hashlib.sha256(file).hexdigest()
-    if identical := [(job, header.subject) for job in known if job.sha256 == sha256]:
-        return identical
+        if identical := connection.execute(kept.where(jobs.c.sha256 == hashlib.sha256(file).hexdigest())).first():
+            return [(identical, header.subject)]
+        latest = kept.where(jobs.c.instance_uid == header.origin.instance_uid).order_by(jobs.c.id.desc())
+        known = connection.execute(latest.limit(_MOST_COMPARED)).all() if header.origin.instance_uid else []
     found = []
-    for job in known[-_MOST_COMPARED:]:
+    for job in known:
         with suppress(MissingObject, UnreadablePhotograph):
             original = backend.store.get(job.original_key)
             if _pixel_digest(original) == _pixel_digest(file):

@@ -3,6 +3,7 @@
 import io
 import mmap
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -233,9 +234,11 @@ def _subject(dataset: "Dataset") -> Subject:
     # A name may be given in letters, in ideographs and by sound, and any of the three may be empty.
     written = next((group for group in text("PatientName").split("=") if group.strip("^ ")), "")
     family, given, middle, *_ = [*written.split("^"), "", ""]
+    family_first = bool(family) and unicodedata.east_asian_width(family[0]) == "W"  # Chinese, Japanese and Korean
+    in_order = (family, given, middle) if family_first else (given, middle, family)
     return Subject(
         patient=None if _NOBODY.fullmatch(text("PatientID")) else text("PatientID"),
-        name=" ".join(f"{given} {middle} {family}".split()) or None,
+        name=" ".join(" ".join(in_order).split()) or None,
         birth_date=day("PatientBirthDate"),
         sex={"F": "female", "M": "male", "O": "other"}.get(text("PatientSex").upper()),
         eye={"L": Laterality.LEFT, "R": Laterality.RIGHT}.get(text("ImageLaterality", "Laterality").upper()),

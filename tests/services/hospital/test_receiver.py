@@ -162,8 +162,8 @@ def test_each_class_of_photograph_and_each_character_set_is_read(backend, camera
     names = [
         (uid.VLPhotographicImageStorage, "ISO_IR 144", "Иванова^Анна", "Анна Иванова"),
         (uid.SecondaryCaptureImageStorage, "ISO_IR 100", "Müller^Zoë", "Zoë Müller"),
-        (uid.OphthalmicPhotography8BitImageStorage, "GB18030", "王小东", "王小东"),
-        (uid.OphthalmicPhotography8BitImageStorage, ["", "ISO 2022 IR 87"], "=山田太郎", "山田太郎"),
+        (uid.OphthalmicPhotography8BitImageStorage, "GB18030", "王^小东", "王 小东"),
+        (uid.OphthalmicPhotography8BitImageStorage, ["", "ISO 2022 IR 87"], "=山田^太郎", "山田 太郎"),
     ]
     files = [
         instance(f"H{number}", SOPClassUID=sop_class, SpecificCharacterSet=characters, PatientName=name)
