@@ -25,6 +25,12 @@ def settings_of(profile: Profile | None) -> Settings:
     return SETTINGS.validate_python(profile.thresholds or {}) if profile else {}
 
 
+def in_force(settings: Settings, model: str, its_own: Thresholds) -> Thresholds:
+    """A setting that came from a laptop counts only if it tells the truth about the model's own thresholds."""
+    setting = settings.get(model)
+    return setting.camera if setting and setting.model == its_own else its_own
+
+
 def as_camera_decides(
     connection: Connection, job_id: int, profile: Profile | None, assessment: Assessment
 ) -> Assessment:
@@ -35,8 +41,7 @@ def as_camera_decides(
     model = assessment.model_thresholds
     if profile is None or profile.thresholds is None or model is None or not is_adjustable(assessment):
         return assessment
-    setting = settings_of(profile).get(assessment.model)
-    thresholds = setting.camera if setting else model
+    thresholds = in_force(settings_of(profile), assessment.model, model)
     last = select(results.c.assessment).join(jobs, jobs.c.result_id == results.c.id).where(jobs.c.id == job_id)
     if stored := connection.scalar(last):
         before = Assessment.model_validate_json(stored)
