@@ -26,6 +26,7 @@ def evaluate(
     from rich.text import Text
 
     from retinaq.workers.evaluation import report
+    from retinaq.workers.evaluation.verdict import verdict
     from retinaq.workers.labels import read_sets
     from retinaq.workers.model.folder import ModelFolder
 
@@ -34,10 +35,16 @@ def evaluate(
     if not rows:
         raise OperatorError(f"The tables have no photograph in fold {fold}.")
     methods = list(dict.fromkeys(method or [Method.DEFAULT]))
-    for name, by_method in report.evaluate(rows, methods, model_dir, out).items():
+    by_set = report.evaluate(rows, methods, model_dir, out)
+    for name, by_method in by_set.items():
         table = Table("", *methods, title=Text(name), box=None)
         for label in dict.fromkeys(label for figures in by_method.values() for label in figures):
             found = (figures.get(label) for figures in by_method.values())
             table.add_row(label, *(f"{f.value:.3f} ({f.low:.3f} to {f.high:.3f})" if f else "" for f in found))
         Console().print(table)
     typer.echo(f"The report is {out / 'report.html'}")
+    for name, by_method in reversed(by_set.items()):  # all the sets together come last
+        for each, figures in by_method.items():
+            heading = [f"Set {name}, method {each}"] if len(by_set) * len(methods) > 1 else []
+            conclusion, *grounds = verdict(figures)
+            typer.echo("\n".join(["", *heading, *grounds, conclusion]))

@@ -68,7 +68,8 @@ def train(
     if method is Method.DEFAULT:
         from retinaq.workers.training.default_model import train_default
 
-        train_default(run)
+        if comparison := train_default(run):
+            typer.echo(comparison)
     else:
         from retinaq.workers.methods.training import train_method
 

@@ -15,6 +15,7 @@ from retinaq.shared.tables.writing import csv_lines
 from retinaq.workers.evaluation import plots
 from retinaq.workers.evaluation.figures import Figures, measure
 from retinaq.workers.evaluation.trial import Trial, run_trial
+from retinaq.workers.evaluation.verdict import verdict
 from retinaq.workers.labels import Labelled
 from retinaq.workers.process_pool import over_each
 
@@ -71,4 +72,5 @@ def _page(figures: dict[str, dict[Method, Figures]], trials: dict[Method, list[T
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     with_grade = {method: [trial for trial in done if trial.row.grade is not None] for method, done in trials.items()}
-    return environment.get_template("report.html").render(figures=figures, trials=with_grade, plots=plots)
+    page = environment.get_template("report.html")
+    return page.render(figures=figures, trials=with_grade, plots=plots, verdict=verdict)

@@ -15,7 +15,7 @@ from retinaq.workers.grading.outputs import GRADE, OTHER
 from retinaq.workers.labels import SHARP_ENOUGH, LabelError, Labelled
 from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.segmentation.survey import POOR
-from retinaq.workers.training.thresholds import FEWEST_PATIENTS, choose_cuts
+from retinaq.workers.training.thresholds import FEWEST_PATIENTS, choose_cuts, has_enough_severe
 
 _GOOD_SET_ASIDE = 0.015  # of photographs that nobody judged for quality
 _PASSED_SET_ASIDE = 0.05  # of those that a reader passed, many of them only just
@@ -131,10 +131,14 @@ def calibrate(observations: Sequence[Observation]) -> Calibration:
 def recalibrate(calibration: Calibration, observations: Sequence[Observation]) -> Calibration:
     """Fit a calibration to one programme: a scale and a shift for each grade's logit, and new thresholds.
 
-    That is few enough numbers for a few hundred photographs to settle.
+    That is few enough numbers for a few hundred photographs to settle. With too few severe patients, all that is
+    about grades 3 and 4 stays as it was.
     """
     graded = _usable(observations)
     rows, inputs = [each.row for each in graded], _table(graded).for_grade
     weights = _rescaled(np.array(calibration.grade_weights), inputs, np.array([row.grade for row in rows]))
-    cuts = choose_cuts(exceedance(linear(weights, inputs)), rows)
+    kept = None if has_enough_severe(rows) else calibration.cuts
+    if kept:
+        weights[2:] = calibration.grade_weights[2:]
+    cuts = choose_cuts(exceedance(linear(weights, inputs)), rows, severe_from=kept)
     return calibration.model_copy(update={"grade_weights": weights.tolist(), "cuts": cuts})

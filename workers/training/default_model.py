@@ -9,6 +9,7 @@ from retinaq.workers.model import folder as model_folder
 from retinaq.workers.model.folder import ModelFolder
 from retinaq.workers.process_pool import over_each
 from retinaq.workers.training import calibrate
+from retinaq.workers.training.comparison import before_and_after
 from retinaq.workers.training.run import Run
 from retinaq.workers.training.thresholds import require_enough
 
@@ -30,10 +31,13 @@ def _readable(run: Run) -> Run:
     return replace(run, rows=rows)
 
 
-def train_default(run: Run) -> None:
-    """Train the parts asked for, if any, and calibrate. The folder can be served only once this has returned."""
+def train_default(run: Run) -> str | None:
+    """Train the parts asked for, if any, and calibrate. The folder can be served only once this has returned.
+
+    Where no network changed, it returns a table of before and after.
+    """
     validation = [row for row in run.rows if row.grade is not None and (row.fold == CALIBRATION_FOLD or not run.parts)]
-    require_enough(validation)
+    require_enough(validation, sick_from=3 if run.parts else 2)
     run.copy_start(model_folder.CALIBRATION)
     (run.out / model_folder.CALIBRATION).unlink(missing_ok=True)
     if run.parts:
@@ -49,3 +53,4 @@ def train_default(run: Run) -> None:
     else:
         calibration = calibrate.recalibrate(ModelFolder(run.start).calibration, observations)
     (run.out / model_folder.CALIBRATION).write_text(calibration.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    return None if run.parts else before_and_after(ModelFolder(run.start).calibration, calibration, observations)

@@ -26,15 +26,24 @@ def by_patient(values: Array, rows: Sequence[Labelled]) -> Array:
     return largest
 
 
-def require_enough(rows: Sequence[Labelled]) -> None:
+def _worst_grades(rows: Sequence[Labelled]) -> Array:
     graded = [row for row in rows if row.grade is not None]
-    worst = by_patient(np.array([row.grade for row in graded]), graded) if graded else np.zeros(0)
-    counts = int((worst < 2).sum()), int((worst >= 3).sum())
+    return by_patient(np.array([row.grade for row in graded]), graded) if graded else np.zeros(0)
+
+
+def require_enough(rows: Sequence[Labelled], sick_from: int = 3) -> None:
+    """New networks need severe patients too. Old ones can keep their flag, and so do with `sick_from` 2."""
+    worst = _worst_grades(rows)
+    counts = int((worst < 2).sum()), int((worst >= sick_from).sum())
     if min(counts) < FEWEST_PATIENTS:
         raise LabelError(
-            f"Safe thresholds need at least {FEWEST_PATIENTS} patients below grade 2 and as many with grade 3 or 4. "
-            f"The photographs kept for calibration have {counts[0]} and {counts[1]}."
+            f"Safe thresholds need at least {FEWEST_PATIENTS} patients below grade 2 and as many with grade "
+            f"{sick_from} or worse. The photographs kept for calibration have {counts[0]} and {counts[1]}."
         )
+
+
+def has_enough_severe(rows: Sequence[Labelled]) -> bool:
+    return bool((_worst_grades(rows) >= 3).sum() >= FEWEST_PATIENTS)
 
 
 def for_sensitivity(scores: Array, sick: Array, sensitivity: float) -> float:
@@ -58,8 +67,11 @@ def for_slight_disease(scores: Array, level: int, rows: Sequence[Labelled]) -> f
     return float(np.clip(among, *np.quantile(others, np.subtract(1, _FALSE_ALARMS))))
 
 
-def choose_cuts(above: Array, rows: Sequence[Labelled]) -> Cuts:
-    """From P(grade > 0) to P(grade > 3) for each of these graded photographs."""
+def choose_cuts(above: Array, rows: Sequence[Labelled], severe_from: Cuts | None = None) -> Cuts:
+    """From P(grade > 0) to P(grade > 3) for each of these graded photographs.
+
+    `severe_from` gives the flag and the cuts for grades 3 and 4, where too few patients could settle them.
+    """
     grades = np.array([row.grade for row in rows])
     worst = by_patient(grades, rows)
 
@@ -68,11 +80,10 @@ def choose_cuts(above: Array, rows: Sequence[Labelled]) -> Cuts:
         sensitive = for_sensitivity(by_patient(scores, rows), worst >= level, sensitivity)
         return min(sensitive, for_slight_disease(scores, level, rows))
 
-    return Cuts(
-        grades=_grade_cuts(above, grades),
-        referable=alarm(2, REFERABLE_SENSITIVITY),
-        flagged=alarm(3, FLAGGED_SENSITIVITY),
-    )
+    cuts, referable = _grade_cuts(above, grades), alarm(2, REFERABLE_SENSITIVITY)
+    if severe_from:
+        return Cuts(grades=cuts[:2] + severe_from.grades[2:], referable=referable, flagged=severe_from.flagged)
+    return Cuts(grades=cuts, referable=referable, flagged=alarm(3, FLAGGED_SENSITIVITY))
 
 
 def _grade_cuts(above: Array, grades: Array) -> tuple[float, float, float, float]:

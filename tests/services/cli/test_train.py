@@ -39,6 +39,7 @@ def trained(out, *arguments):
     """The networks that differ from the shipped ones."""
     done = retinaq("train", *arguments, "--out", out)
     assert done.returncode == 0, done.stderr
+    assert ("Referable patients referred" in done.stdout) == ("--recalibrate" in arguments)
     assert Pipeline(out).assess(saved(retina())).assessment.model == ModelFolder(out).version != ModelFolder().version
     return {name for name in (SURVEY, DETAIL, GRADER) if (out / name).read_bytes() != (SHIPPED / name).read_bytes()}
 

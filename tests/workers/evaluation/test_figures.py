@@ -58,6 +58,7 @@ def test_the_command_writes_a_report_with_its_misses(tmp_path):
     (tmp_path / "labels.csv").write_text("file,grade\n1_left.jpg,0\n<b>2.jpg,4\n3.jpg,2\n")
     done = retinaq("evaluate", tmp_path, "--out", tmp_path / "report")
     assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[-1].startswith("Verdict: too few to tell.")
     (found,) = json.loads((tmp_path / "report" / "figures.json").read_text()).values()
     assert found["default"]["Referral sensitivity"]["value"] == 0.5
     page = (tmp_path / "report" / "report.html").read_text()

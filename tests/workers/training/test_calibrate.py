@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -5,7 +6,9 @@ import numpy as np
 from retinaq.workers.grading.decision import Evidence
 from retinaq.workers.grading.outputs import GRADE, OUTPUTS
 from retinaq.workers.labels import Labelled
-from retinaq.workers.training.calibrate import Observation, calibrate
+from retinaq.workers.training.calibrate import Observation, calibrate, recalibrate
+from retinaq.workers.training.comparison import before_and_after
+from retinaq.workers.training.thresholds import require_enough
 
 
 def test_a_grader_that_was_taught_no_other_disease_suspects_none():
@@ -32,3 +35,20 @@ def test_readers_who_judged_quality_set_the_line_for_poor_photographs():
     scores = np.linspace(-10, -2, 200)
     assert -2.5 < calibrate([*observed(scores, gradable=True), *observed(scores + 5)]).poor < -2.3
     assert calibrate(list(observed(scores))).poor == 0
+
+
+def test_with_too_few_severe_patients_only_referable_is_refitted():
+    everyone = list(observed(np.zeros(200)))
+    start = calibrate(everyone)
+    start = start.model_copy(update={"cuts": start.cuts.model_copy(update={"referable": 1e-30})})
+    camp = [each for each in everyone if each.row.grade < 3][:98] + everyone[3:5]
+    require_enough([each.row for each in camp], sick_from=2)
+
+    new = recalibrate(start, camp)
+    assert new.cuts.referable > start.cuts.referable
+    assert (new.cuts.flagged, new.cuts.grades[2:]) == (start.cuts.flagged, start.cuts.grades[2:])
+    assert new.grade_weights[2:] == start.grade_weights[2:]
+    table = before_and_after(start, new, camp).splitlines()
+    before, after = re.findall(r"(\d+) of 66", table[2])
+    assert int(after) < int(before) == 66
+    assert "urgent flag" in table[5]
