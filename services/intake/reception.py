@@ -75,9 +75,10 @@ class Arrival:
 class Reception:
     """One request's files. Leaving it by an error removes the originals that no job can have."""
 
-    def __init__(self, backend: Backend, batch: Row[Any], *, hold: bool = False) -> None:
+    def __init__(self, backend: Backend, batch: Row[Any], *, hold: bool = False, sender_id: int | None = None) -> None:
         """With `hold`, what would give a photograph to another patient waits for a person."""
         self._hold = hold
+        self._sender_id = sender_id  # a user
         self._backend = backend
         self._batch = batch
         self._pattern = NamePattern(batch.pattern)
@@ -208,7 +209,7 @@ class Reception:
             details.eye,
             arrival.camera,
             details.captured_on,
-            columns={"identity": identity.dump(), **asdict(arrival.origin)},
+            columns={"uploaded_by": self._sender_id, "identity": identity.dump(), **asdict(arrival.origin)},
         )
 
     def _delete(self, keys: Sequence[str | None]) -> None:

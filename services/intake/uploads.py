@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Row, select
 
+from retinaq.services.http.guard import caller
 from retinaq.services.intake import batch_warnings
 from retinaq.services.intake.batches import lock_batch
 from retinaq.services.intake.manifest import (
@@ -104,7 +105,7 @@ def receive(backend: Backend, batch: Row[Any], parts: Iterable[Part]) -> Receipt
     form, manifest, skipped = _Form(), None, 0
     matched: list[Matches] = []
     descriptions = iter(list[Description]())
-    with Reception(backend, batch) as reception:
+    with Reception(backend, batch, sender_id=caller().id) as reception:
         for part in parts:
             if part.name != "file":
                 if part.name == "descriptions" and reception.arrivals:
