@@ -82,7 +82,7 @@ def _unread_side(sample: Sample, threshold: float) -> str:
 
 
 def _advise(sample: Sample, now: float, goal: Goal) -> _Advice:
-    fitted, sick = fit(sample, goal), expected_sick(sample, goal)
+    fitted, sick = fit(sample, goal, now), expected_sick(sample, goal)
     caught, target = sick[sample.score >= now].sum(), f"the target of {100 * goal.target:g}%"
     expected = caught / sick.sum()
     if min(expected, sample.sensitivity(now)) < goal.target:
@@ -115,7 +115,7 @@ def _low_enough(sample: Sample, now: float, goal: Goal) -> _Advice:
 
     if not is_ruled_out(now):
         return _Advice(now)
-    threshold = min(fit(sample, goal).threshold, now)
+    threshold = min(fit(sample, goal, now).threshold, now)
     while threshold > LOWEST and is_ruled_out(threshold):
         threshold = max(round(float(chance(logit(threshold) - 0.25)), 6), LOWEST)
     return _Advice(threshold, _shortfall(sample, now, goal))
