@@ -1,102 +1,166 @@
-"""Answer times of the worklist and a case: `python -m tests.benchmarks.worklist [--patients N] [--postgresql]`.
+"""Answer times of pages and calls: `python -m tests.benchmarks.worklist [--patients N] [--postgresql] [--only TEXT]`.
 
-Rows are written straight into the tables: ten sites, two graded photographs a patient, and nobody reviewed, which is
-the longest worklist. Calls go through the Flask application, with its login and audit log but without a socket.
+Every GET route is asked, and every change whose cost could grow with the number of patients. Calls go through the Flask
+application, with its login and audit log but without a socket. The processor time leaves out PostgreSQL's own.
 """
 
-import random
+import io
+import re
 import statistics
-import timeit
-from datetime import timedelta
-from functools import partial
-from typing import Annotated
+import time
+from itertools import count
+from typing import Annotated, get_args
 
 import typer
-from sqlalchemy import insert, text
+from sqlalchemy import event, text
 
 from retinaq.services.access.bootstrap import ensure_administrator
+from retinaq.services.follow_up.call_lists import CallQuery
 from retinaq.services.web.app import create_app
-from retinaq.shared.database.batches import jobs
+from retinaq.shared.database.batches import batches
 from retinaq.shared.database.columns import now
-from retinaq.shared.database.register import episodes, patients, sites
-from retinaq.shared.database.results import SUMMARY_FIELDS, results
-from retinaq.shared.domain import Laterality, Stage, Status, Tier
-from retinaq.shared.triage.decision import decide
-from retinaq.shared.triage.facts import Facts
-from retinaq.shared.triage.tiers import RANKS
 from tests.benchmarks.empty_backend import empty_backend
-from tests.support.clinics import graded
-from tests.support.jobs import add_row, new_batch, write
+from tests.benchmarks.many_patients import CAMP, store_programme
+from tests.support.camps import photograph
+from tests.support.jobs import rows, write
 
-CAMP = 500
-SHARES = {Tier.URGENT: 3, Tier.REFER: 10, Tier.UNGRADABLE: 7, Tier.AUDIT: 8, Tier.CLEAR: 72}
-FINDING = graded(3, dme=2)
-RESULT = {name: getattr(FINDING, name) for name in SUMMARY_FIELDS} | {"assessment": FINDING.model_dump_json()}
-DECISION = decide(Facts([], now().date(), now().date())).model_dump_json(exclude_defaults=True)
-
-
-def store_camp(backend, number, site, chance):
-    batch, day = new_batch(backend, site), now() - timedelta(days=number)
-    people = range(number * CAMP + 1, (number + 1) * CAMP + 1)
-    tiers = chance.choices(list(SHARES), SHARES.values(), k=CAMP)
-    files = [(2 * n + offset, n, eye) for n in people for offset, eye in enumerate(Laterality)]
-    tables = {
-        patients: [
-            {"id": n, "site_id": site, "identifier": f"P{n}", "name": f"Name {n}", "phone": str(n)} for n in people
-        ],
-        episodes: [
-            {"id": n, "site_id": site, "patient_id": n, "started_on": day.date(), "waiting_since": day}
-            | {"tier": tier, "rank": RANKS[tier][-1], "severity": chance.random(), "reason": "stored"}
-            | {"decision": DECISION, "advice": "incomplete"}
-            for n, tier in zip(people, tiers, strict=True)
-        ],
-        jobs: [
-            {"id": job, "batch_id": batch, "episode_id": n, "result_id": job, "eye": eye, "path": f"{job}.jpg"}
-            | {"sha256": f"{job:064x}", "status": Status.GRADED, "stage": Stage.GRADING}
-            for job, n, eye in files
-        ],
-        results: [{"id": job, "job_id": job, "attempt": 1, **RESULT} for job, _, _ in files],
-    }
-    with backend.database.write(durable=False) as connection:
-        for table, values in tables.items():
-            connection.execute(insert(table), values)
+TARGET_MS, REPEATS = 100, 5
+NOT_ASKED = r"/static/.*|/(healthz|readyz)|.*/pieces/.*"  # they read no patient's row
+BULK = r".*/(exports/.*|results\.csv|slips|manifest)(\?.*)?"  # one batch of 500 patients, for which there is no target
 
 
-def measure(backend, count):
-    write(backend, ensure_administrator, "token")
-    client = create_app(backend).test_client()
+class Stopwatch:
+    def __init__(self, backend, only):
+        self.client, self.only, self.queries, self.slow = create_app(backend).test_client(), only, 0, []
+        event.listen(backend.database.engine, "before_cursor_execute", self._count)
 
-    def get(path):
-        answer = client.get(path, headers={"Authorization": "Bearer token"}, buffered=True)
-        assert answer.status_code == 200, path
-        return answer
+    def _count(self, *_):
+        self.queries += 1
 
-    cursor = get("/api/v1/worklist?tier=clear&limit=100").json["next"]
+    def call(self, method, path, **body):
+        return self.client.open(path, method=method, headers={"Authorization": "Bearer token"}, buffered=True, **body)
+
+    def time(self, method, path, body=dict):
+        """`path` and `body` may be functions, which are called before each try. The first try is not counted."""
+        tries = []
+        for _ in range(1 + REPEATS):
+            address = path() if callable(path) else path
+            if self.only not in address:
+                return
+            given = body()
+            self.queries, began, used = 0, time.perf_counter(), time.process_time()
+            answer = self.call(method, address, **given)
+            tries.append((1000 * (time.perf_counter() - began), 1000 * (time.process_time() - used), self.queries))
+            assert answer.status_code < 500, address
+        wall, processor, queries = map(statistics.median, zip(*tries[1:], strict=True))
+        refused = f"  (answered {answer.status_code}, so this says little)" if answer.status_code >= 400 else ""
+        print(f"{wall:>9.1f} {processor:>9.1f} {queries:>8.0f}  {method} {address[:60]}{refused}", flush=True)
+        if wall > TARGET_MS and not re.fullmatch(BULK, address):
+            self.slow.append(f"{method} {address}")
+
+
+def reading_paths(watch, size):
+    """Row 2 of each kind is of the second camp, which no change below touches, or is a case in the middle."""
+    for rule in sorted(watch.client.application.url_map.iter_rules(), key=str):
+        if "GET" in rule.methods and not re.fullmatch(NOT_ASKED, rule.rule):
+            path = re.sub(r"<int:\w+>", "2", rule.rule.replace("<int:episode_id>", str(size // 2)))
+            path = re.sub("<.*>", "original", path.replace("<language>", "en"))
+            yield f"{path}?batch=2" if "/exports/" in path else path
+    cursor = watch.call("GET", "/api/v1/worklist?tier=clear&limit=100").json["next"]
     filters = ["tier=clear", "site=3", "site=99", "batch=2", "state=overdue", "state=arbitration", "state=reviewed"]
-    filters += [f"since={now().date()}", f"search=P{count // 2}", "search=name", f"cursor={cursor}"]
-    often = ["/api/v1/worklist", "/worklist", *(f"/worklist?{query}" for query in filters)]
-    often += [f"/api/v1/cases/{count // 2}", f"/cases/{count // 2}", "/api/v1/worklist/next", "/api/v1/worklist/urgent"]
-    seldom = [
-        "/calls?show=recall",
-        "/dashboard",
-        "/api/v1/exports/screenings.csv?batch=2",
-        "/api/v1/exports/fhir.json?batch=2",
-    ]
-    print(f"{count:,} patients\n{'median ms':>10} {'slowest':>8}")
-    for path in often + seldom:
-        get(path)
-        times = timeit.repeat(partial(get, path), number=1, repeat=11 if path in often else 3)
-        print(f"{1000 * statistics.median(times):>10.1f} {1000 * max(times):>8.1f}  {path[:50]}", flush=True)
+    filters += [f"since={now().date()}", f"search=P{size // 2}", "search=name", f"cursor={cursor}"]
+    yield from (f"/worklist?{query}" for query in filters)
+    yield from (f"/calls?show={show}" for show in get_args(CallQuery.model_fields["show"].annotation))
+    yield from ("/calls?show=recall&site=3", "/dashboard?site=3", "/dashboard?batch=2")
 
 
-def main(count: Annotated[int, typer.Option("--patients", min=2 * CAMP)] = 100_000, postgresql: bool = False):
+def time_changes(watch, batch_key):
+    numbers, sent = count(1), {}
+
+    def each_case(tail):
+        def path():
+            sent["case"] = next(numbers)
+            return f"/api/v1/cases/{sent['case']}{tail}"
+
+        return path
+
+    def reading():
+        version, eye = watch.call("GET", f"/api/v1/cases/{sent['case']}").json["version"], {"grade": 3, "dme": 2}
+        return {"json": {"version": version, "left": eye, "right": eye}}
+
+    def json(**fields):
+        return lambda: {"json": {name: value() if callable(value) else value for name, value in fields.items()}}
+
+    def new_id():
+        return f"N{next(numbers)}"
+
+    def upload():
+        return {"data": {"file": (io.BytesIO(photograph(name := f"{new_id()}_left.jpg")), name)}}
+
+    def manifest():
+        """For the third camp, with a new telephone number and a note for everyone."""
+        turn, files = next(numbers), range(4 * CAMP + 1, 6 * CAMP + 1)
+        lines = (f"{job}.jpg,P{(job + 1) // 2},555 {turn},no,Village {turn}" for job in files)
+        return {
+            "data": {
+                "manifest": (io.BytesIO("\n".join(["file,patient,phone,pregnant,village", *lines]).encode()), "m.csv")
+            }
+        }
+
+    def open_referral():
+        return f"/api/v1/referrals/{watch.call('GET', '/api/v1/calls?limit=1').json['items'][0]['referral_id']}"
+
+    def asked():
+        whose = {"batch": batch_key, "known": {"patient": "P1"}, "created_at": now().isoformat(), "files": []}
+        return {"json": {"cases": [whose]}}
+
+    for method, path, body in [
+        ("POST", "/api/v1/worklist/next", dict),
+        ("POST", each_case("/reviews"), reading),
+        ("PUT", each_case("/claim"), dict),
+        ("PUT", each_case("/absent"), json(left=True, right=False)),
+        ("POST", each_case("/calls"), json(note="No answer")),
+        ("POST", each_case("/told"), json(advice="recall")),
+        ("POST", each_case("/consent"), json(given=False)),
+        ("PUT", each_case("/programme-id"), json(programme_id=new_id)),
+        ("PUT", each_case("/status"), json(status="dead")),
+        ("PUT", each_case("/recall"), json(months=3)),
+        ("PATCH", open_referral, json(treatment="laser")),
+        ("PATCH", lambda: f"/api/v1/jobs/{next(numbers)}", json(patient=new_id)),
+        ("DELETE", lambda: f"/api/v1/jobs/{next(numbers)}/patient", dict),
+        ("PATCH", lambda: f"/api/v1/episodes/{next(numbers)}/patient", json(patient=new_id)),
+        ("POST", "/api/v1/batches", json(name="New", site="Site 1")),
+        ("POST", "/api/v1/batches/lookups", json(resume=[{"file": "1.jpg", "sha256": f"{1:064x}"}])),
+        ("POST", "/api/v1/batches/1/images", upload),
+        ("POST", "/api/v1/batches/1/rows", json(rows=lambda: [{"details": {"patient": new_id()}}])),
+        ("POST", "/api/v1/batches/3/manifest", manifest),
+        ("POST", "/api/v1/batches/3/retry", dict),
+        ("PATCH", "/api/v1/batches/3", json(name=new_id)),
+        ("PATCH", "/api/v1/programme", json(recall_months=12)),
+        ("POST", "/api/v1/sync/erased", asked),
+    ]:
+        watch.time(method, path, body)
+
+
+def measure(backend, size, only=""):
+    watch = Stopwatch(backend, only)
+    print(f"{size:,} patients; medians\n{'ms':>9} {'processor':>9} {'queries':>8}")
+    for path in reading_paths(watch, size):
+        watch.time("GET", path)
+    time_changes(watch, rows(backend, batches, batches.c.id == 1)[0].key)
+    print(f"Over {TARGET_MS} ms: {', '.join(watch.slow) or 'none'}")
+
+
+def main(
+    size: Annotated[int, typer.Option("--patients", min=4 * CAMP)] = 100_000, postgresql: bool = False, only: str = ""
+):
     with empty_backend(postgresql) as backend:
-        places, chance = [add_row(backend, sites, name=f"Site {number}") for number in range(10)], random.Random(0)
-        for number in range(count // CAMP):
-            store_camp(backend, number, places[number % len(places)], chance)
+        backend.store.ping(create=True)
+        write(backend, ensure_administrator, "token")
+        store_programme(backend, size)
         if postgresql:  # as autovacuum would have
             write(backend, lambda connection: connection.execute(text("ANALYZE")))
-        measure(backend, count)
+        measure(backend, size, only)
 
 
 if __name__ == "__main__":
