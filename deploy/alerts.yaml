@@ -49,6 +49,10 @@ groups:
         expr: max(retinaq_referrals_overdue{action="immediate"}) > 0
         labels: { severity: page }
         annotations: { summary: "Patients referred at once and not yet seen: {{ $value }}" }
+      - alert: RetinaqReferralsEscalated
+        expr: max(retinaq_referrals_escalated) > 0
+        labels: { severity: page }
+        annotations: { summary: "Patients referred at once who could not be reached: {{ $value }}" }
       - alert: RetinaqReferralsOverdue
         expr: max by (action) (retinaq_referrals_overdue{action!="immediate"}) > 0
         labels: { severity: ticket }

@@ -51,9 +51,9 @@ def about_case(connection: Connection, episode_id: int) -> dict[str, object]:
     return ids | {"tier": case.tier, "state": case.state, "advice": case.advice}
 
 
-def announce_case(connection: Connection, event: Event, episode: Row[Any]) -> None:
+def announce_case(connection: Connection, event: Event, episode: Row[Any], **more: int) -> None:
     if to := listeners(connection, event, episode.site_id):
-        add(connection, to, event, episode.id, about_case(connection, episode.id))
+        add(connection, to, event, episode.id, about_case(connection, episode.id) | more)
 
 
 def result_is_owed(connection: Connection, episode_id: int) -> None:

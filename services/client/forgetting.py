@@ -16,7 +16,7 @@ from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.runtime.backend import Backend
 
 # What the centre's own answer may change on the laptop.
-_ADOPTED = {"held", "referrals", "absent", "changes"}
+_ADOPTED = {"held", "referrals", "absent", "changes", "marks", "is_marked"}
 
 
 def all_patients(connection: Connection, leave_out: str) -> Sequence[Row[Any]]:
@@ -68,4 +68,4 @@ def _own_part(case: SentCase) -> object:
 
 
 def _changes(case: SentCase) -> set[str]:
-    return {change.key for change in case.changes}
+    return {change.key for change in case.changes} | {mark.key for mark in case.marks}

@@ -27,6 +27,7 @@ _HEADINGS = {
     Kind.CONTRADICTION: "Rows that contradict each other",
     Kind.IDENTITY_CONFLICT: "Known IDs with other particulars",
     Kind.LINK_IN_DOUBT: "Programme-wide IDs that another record has too",
+    Kind.MARKED_DEAD: "Photographed, though marked dead",
     Kind.SAME_PHOTOGRAPH: "The same photograph under several patients",
     Kind.SIDE_CONFLICT: "Left and right in conflict",
     Kind.WAITING_CHANGE: "Changes of patient that wait for a person",

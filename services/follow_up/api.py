@@ -14,8 +14,9 @@ from retinaq.services.follow_up.slips import Slips, SlipsQuery, batch_slips
 from retinaq.services.http.audit import record_sight
 from retinaq.services.http.context import backend
 from retinaq.services.http.guard import Permission, caller, requires
-from retinaq.services.worklist import referrals
+from retinaq.services.worklist import marks, referrals
 from retinaq.services.worklist.episodes import find_episode
+from retinaq.services.worklist.marks import NewRecall, NewStatus, Standing
 from retinaq.services.worklist.referrals import Ending, NewCall
 from retinaq.shared.errors import DiskFull
 from retinaq.shared.triage.facts import Referral
@@ -85,7 +86,7 @@ def slips(batch_id: int, query: SlipsQuery) -> Slips:
 @blueprint.input(CallQuery, location="query", arg_name="query")
 @blueprint.output(CallList)
 def calls(query: CallQuery) -> CallList:
-    """Patients who are referred, overdue, lost to follow-up, due for recall, or whose result has changed."""
+    """Patients who are referred, overdue, escalated, lost, due for recall, gone, or whose result has changed."""
     return shown_call_list(query)
 
 
@@ -115,6 +116,37 @@ def tell(episode_id: int, told: Told) -> None:
 @blueprint.input(Ending, arg_name="ending")
 @blueprint.output(Referral)
 def end_referral(referral_id: int, ending: Ending) -> Referral:
-    """Record how a referral ended, or open it again."""
+    """Record a referral's hospital, appointment, attendance, report or outcome, or open it again."""
     with backend().database.write() as connection:
         return referrals.end_referral(connection, caller(), referral_id, ending)
+
+
+@blueprint.post("/referrals/<int:referral_id>/close-escalation")
+@requires(Permission.REVIEW)
+@blueprint.input(NewCall, arg_name="reason")
+@blueprint.output(Referral)
+@blueprint.doc(responses={409: "It is not escalated"})
+def close_escalation(referral_id: int, reason: NewCall) -> Referral:
+    """Say what was tried for an urgent patient who cannot be reached, and that no more can be done."""
+    with backend().database.write() as connection:
+        return referrals.end_escalation(connection, caller(), referral_id, reason)
+
+
+@blueprint.put("/cases/<int:episode_id>/status")
+@requires(Permission.FOLLOW_UP)
+@blueprint.input(NewStatus, arg_name="new")
+@blueprint.output(Standing)
+def set_status(episode_id: int, new: NewStatus) -> Standing:
+    """Mark the case's patient as dead, moved or opted out, which takes them off the recall list, or as active again."""
+    with backend().database.write() as connection:
+        return marks.set_status(connection, caller(), episode_id, new)
+
+
+@blueprint.put("/cases/<int:episode_id>/recall")
+@requires(Permission.REVIEW)
+@blueprint.input(NewRecall, arg_name="new")
+@blueprint.output(Standing)
+def set_recall(episode_id: int, new: NewRecall) -> Standing:
+    """Give the case's patient a recall interval of their own, counted from this screening."""
+    with backend().database.write() as connection:
+        return marks.set_recall(connection, caller(), episode_id, new)

@@ -12,30 +12,35 @@ from retinaq.services.http.fields import Day, Line, RowId
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import only_reads, withheld_from
 from retinaq.services.worklist.episodes import EPISODES, Scope
-from retinaq.services.worklist.referrals import Call, load_calls
+from retinaq.services.worklist.referrals import IS_CURRENT, IS_ESCALATED, Call, load_calls
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import calls, referrals
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import Tier
 from retinaq.shared.refusal import Refusal
+from retinaq.shared.triage.care import HospitalTreatment
 from retinaq.shared.triage.decision import Advice
 from retinaq.shared.triage.episode import decision_of, load_rules
+from retinaq.shared.triage.facts import Referral
+from retinaq.shared.triage.marks import PatientStatus
 from retinaq.shared.triage.programme import Rules
-from retinaq.shared.triage.reading import ATTENDED, LOST, Action, Outcome
+from retinaq.shared.triage.reading import ATTENDED, Action, Outcome
 from retinaq.shared.triage.steps import Step
 
 RECALL_NOTICE = timedelta(days=30)
 _POSITION: TypeAdapter[tuple[date, int]] = TypeAdapter(tuple[Day, RowId])
-_LOST = [outcome.value for outcome in LOST]
+_Show = Literal["open", "overdue", "escalated", "missed", "untreated", "changed", "recall", "lost", "done", "left"]
+_LOST = [Outcome.DECLINED.value, Outcome.UNREACHABLE.value]
 _IS_OPEN = referrals.c.outcome == Outcome.OPEN.value
 
 
 class CallQuery(Scope):
-    show: Literal["open", "overdue", "changed", "recall", "lost", "done"] = Field(
+    show: _Show = Field(
         "open",
-        description="`changed` have an outdated slip or letter, `lost` declined or are unreachable, "
-        "and `done` were seen or treated",
+        description="`escalated` are urgent and unreachable, `missed` have an appointment that was missed or is past, "
+        "`untreated` await treatment, `changed` have an outdated slip or letter, `lost` declined or are unreachable, "
+        "`done` were seen or treated, and `left` are marked dead, moved or opted out",
     )
     cursor: Line | None = None
     limit: int = Field(100, ge=1, le=500)
@@ -55,11 +60,13 @@ class CallEntry(BaseModel):
     advice: Advice = Field(description="What the patient's slip would say now")
     earlier_advice: Advice | None = Field(description="What an outdated slip or letter told them")
     referral_id: int | None
-    action: Action | None = Field(description="Null only on the `changed` list, while there is no result")
+    action: Action | None = Field(description="Null only on the `changed` and `left` lists, while there is no result")
     outcome: Outcome | None
     due_on: date
     overdue: bool
     calls: list[Call]
+    referral: Referral | None = Field(description="With its hospital, appointment and report")
+    patient_status: PatientStatus
 
 
 class CallList(BaseModel):
@@ -70,8 +77,8 @@ class CallList(BaseModel):
 def call_list(connection: Connection, caller: Caller, query: CallQuery) -> CallList:
     """Whoever has been due for longest comes first or, without a referral, whoever was screened first."""
     rules, today = load_rules(connection), now().date()
-    if query.show in ("recall", "changed"):
-        wanted = due_for_recall(rules, today) if query.show == "recall" else EPISODES.where(RESULT_CHANGED)
+    if query.show in ("recall", "changed", "left"):
+        wanted = due_for_recall(rules, today) if query.show == "recall" else _unreferred(query)
         day, key = episodes.c["started_on", "id"]
     else:
         wanted = _referred(query, today)
@@ -90,9 +97,9 @@ def call_list(connection: Connection, caller: Caller, query: CallQuery) -> CallL
     for row in page:
         extras = _decided(unmet.get(row.patient_id, row), rules, today)
         if query.show == "recall":
-            extras["referral_id"] = None
+            extras |= {"referral_id": None, "referral": None}
             if row.patient_id not in unmet:
-                due_on = rules.due_on(Action.RECALL, row.started_on)
+                due_on = decision_of(row).next_screening(rules, row.started_on)
                 extras |= {"action": Action.RECALL, "outcome": None, "due_on": due_on, "overdue": due_on < today}
         extras |= {"earlier_advice": earlier.get(row.id), "calls": [n for n in notes if n.episode_id == row.id]}
         items.append(CallEntry.model_validate(row._asdict() | extras))
@@ -108,6 +115,7 @@ def _decided(episode: Row[Any], rules: Rules, today: date) -> dict[str, Any]:
         "tier": decision.tier,
         "reason": episode.reason,
         "advice": decision.advice,
+        "referral": referral,
         "referral_id": referral and referral.id,
         "action": decision.action or (referral and referral.action),
         "outcome": referral and referral.outcome,
@@ -126,19 +134,32 @@ def _unmet_referrals(connection: Connection, caller: Caller, page: Sequence[Row[
     return {row.patient_id: row for step in mildest_first for row, steps in screenings if step in steps}
 
 
+def _unreferred(query: CallQuery) -> Select[*tuple[Any, ...]]:
+    if query.show == "changed":
+        return EPISODES.where(RESULT_CHANGED, episodes.c.patient_status != PatientStatus.DEAD.value)
+    gone = [status.value for status in PatientStatus if status is not PatientStatus.ACTIVE]
+    later = episodes.alias("later")
+    has_later = exists().where(later.c.patient_id == episodes.c.patient_id, later.c.id > episodes.c.id)
+    return EPISODES.where(episodes.c.patient_status.in_(gone), ~has_later)
+
+
 def _referred(query: CallQuery, today: date) -> Select[*tuple[Any, ...]]:
     which = {
         "open": _IS_OPEN,
         "overdue": _IS_OPEN & (referrals.c.due_on < today),
+        "escalated": IS_ESCALATED,
+        "missed": _IS_OPEN & (referrals.c.missed | (referrals.c.appointment_on < today)),
+        "untreated": (referrals.c.outcome == Outcome.SEEN.value)
+        & (referrals.c.treatment == HospitalTreatment.PLANNED.value)
+        & (episodes.c.patient_status != PatientStatus.DEAD.value),
         "lost": referrals.c.outcome.in_(_LOST),
         "done": referrals.c.outcome.in_([outcome.value for outcome in ATTENDED]),
     }[query.show]
-    current = (referrals.c.episode_id == episodes.c.id) & (referrals.c.id == episodes.c.referral_id)
-    return EPISODES.join(referrals, current).where(which)
+    return EPISODES.join(referrals, IS_CURRENT).where(which)
 
 
 def due_for_recall(rules: Rules, today: date) -> Select[*tuple[Any, ...]]:
-    """Each patient's latest screening, once it is nearly a recall interval old, unless its referral is still open.
+    """Each patient's latest screening, once it is nearly due again, unless they have left or its referral is open.
 
     To be in a camp's register, and not photographed, is no screening. One under a linked record counts, but for a
     patient whose referral was never met: the other site's list would not show that.
@@ -157,8 +178,11 @@ def due_for_recall(rules: Rules, today: date) -> Select[*tuple[Any, ...]]:
         jobs.c.episode_id == later.c.id,
     )
     is_lost = exists().where(referrals.c.id == episodes.c.referral_id, referrals.c.outcome.in_(_LOST))
+    horizon = today + RECALL_NOTICE
+    last_day = horizon - rules.interval(Action.RECALL)
     return EPISODES.where(
-        episodes.c.started_on <= today + RECALL_NOTICE - rules.interval(Action.RECALL),
+        ((episodes.c.started_on <= last_day) & ~episodes.c.recall_put_off) | (episodes.c.recall_on <= horizon),
+        ~episodes.c.has_left,
         episodes.c.patient_id.is_not(None),
         exists().where(jobs.c.episode_id == episodes.c.id) | episodes.c.decision_id.is_not(None),
         ~screened_since,

@@ -1,4 +1,4 @@
-"""The slip, the letter and the call lists."""
+"""The slip, the letter, the call lists and one patient's follow-up."""
 
 from apiflask import APIBlueprint
 from flask import render_template
@@ -11,9 +11,14 @@ from retinaq.services.follow_up.documents import DocumentQuery, Kind
 from retinaq.services.follow_up.languages import name_of
 from retinaq.services.follow_up.slips import SlipsQuery
 from retinaq.services.http.context import backend
-from retinaq.services.http.guard import Permission, requires
+from retinaq.services.http.guard import Permission, caller, requires
+from retinaq.services.worklist.api import shown_case
 from retinaq.services.worklist.pages import with_filters
+from retinaq.services.worklist.referrals import count_escalated, recent_hospitals
 from retinaq.shared.database.columns import now
+from retinaq.shared.triage.care import HospitalTreatment
+from retinaq.shared.triage.episode import load_rules
+from retinaq.shared.triage.facts import counting_referral
 
 blueprint = APIBlueprint(
     "follow_up_pages",
@@ -53,7 +58,20 @@ def slips(batch_id: int, query: SlipsQuery) -> str:
 @requires(Permission.FOLLOW_UP)
 @blueprint.input(CallQuery, location="query", arg_name="query")
 def calls(query: CallQuery) -> str:
-    return with_filters("calls.html", page=shown_call_list(query), query=query, today=now().date())
+    with backend().database.read() as connection:
+        escalated = count_escalated(connection, *query.conditions(caller()))
+    return with_filters("calls.html", page=shown_call_list(query), query=query, today=now().date(), escalated=escalated)
+
+
+@blueprint.get("/cases/<int:episode_id>/follow-up")
+@requires(Permission.FOLLOW_UP)
+def follow_up(episode_id: int) -> str:
+    case = shown_case(episode_id)
+    with backend().database.read() as connection:
+        choices = {"hospitals": recent_hospitals(connection, case.site_id), "rules": load_rules(connection)}
+    referral = counting_referral(case.referrals)
+    treatments = {treatment: treatment.replace("_", " ").capitalize() for treatment in HospitalTreatment}
+    return render_template("follow_up.html", case=case, referral=referral, treatments=treatments, **choices)
 
 
 def _document(episode_id: int, kind: Kind, query: DocumentQuery) -> str:

@@ -204,7 +204,7 @@ def problems(batch_id: int) -> schemas.Problems:
     batch = _batch(batch_id)
     seen("view-problems", batch)
     with backend().database.read() as connection:
-        return schemas.Problems(items=doubts.problems(connection, batch))
+        return schemas.Problems(items=doubts.problems(connection, caller(), batch))
 
 
 @blueprint.post("/batches/<int:batch_id>/cancel")

@@ -15,6 +15,7 @@ from retinaq.shared.triage.decision import Decision
 from retinaq.shared.triage.episode import decision_of
 from retinaq.shared.triage.reasons import Code
 from retinaq.shared.triage.steps import RETAKES, Step
+from retinaq.shared.triage.unmet import referred_from_other_screenings
 from retinaq.shared.triage.words import STEP_NAMES
 
 _PHOTOGRAPHED = jobs.join(episodes, episodes.c.id == jobs.c.episode_id).outerjoin(patients)
@@ -50,7 +51,9 @@ def visits(connection: Connection, batch_id: int, query: VisitQuery) -> Visits:
             in_tier = chosen.where(episodes.c.tier == query.tier) if query.tier else chosen
             rows += connection.execute(in_tier.limit(query.limit + 1 - len(rows)))
     page = rows[: query.limit]
-    return Visits(items=[_visit(row) for row in page], next=page[-1].place if len(rows) > query.limit else None)
+    referred = referred_from_other_screenings(connection, [row.id for row in page])
+    items = [_visit(row, referral_open=row.id in referred) for row in page]
+    return Visits(items=items, next=page[-1].place if len(rows) > query.limit else None)
 
 
 def to_retake(connection: Connection, batch_id: int, most: int) -> Jobs:
@@ -66,10 +69,13 @@ def badges(visit: Visit) -> list[tuple[str, Tier | None]]:
     steps = [(STEP_NAMES[step], tier) for step, tier in _STEP_COLOURS.items() if step in visit.steps]
     if Code.NOT_PHOTOGRAPHED in {reason.code for reason in visit.reasons}:
         steps = [step for step in steps if step[1] is not Tier.UNGRADABLE] + [("Not photographed", Tier.UNGRADABLE)]
+    if visit.referral_open:
+        steps.append(("Referred before, not yet seen", Tier.REFER))
     if visit.identity_in_doubt or not visit.patient:
         steps = [step for step in steps if step[1] is not Tier.UNGRADABLE or visit.patient]
         return [*steps, ("Check who it is", Tier.UNGRADABLE)]
-    return steps or [("Done", Tier.CLEAR) if visit.advice is Advice.DONE else (visit.advice.capitalize(), visit.tier)]
+    is_done = visit.advice is Advice.DONE or visit.steps == [Step.RECALL]  # as when the hospital has seen them
+    return steps or [("Done", Tier.CLEAR) if is_done else (visit.advice.capitalize(), visit.tier)]
 
 
 def _is_wanted_again(job: Job, decision: Decision) -> bool:
@@ -90,14 +96,16 @@ def _photographed(batch_id: int) -> Select[Any]:
     )
 
 
-def _visit(row: Row[Any]) -> Visit:
+def _visit(row: Row[Any], *, referral_open: bool) -> Visit:
     decision = decision_of(row)
     return Visit(
         episode=row.id,
         patient=row.identifier,
         name=row.name,
         file=row.path,
-        identity_in_doubt=bool(row.variant),
+        identity_in_doubt=bool(row.variant) or decision.presence.death_in_doubt,
+        patient_status=decision.presence.status,
+        referral_open=referral_open,
         tier=row.tier,
         advice=_advice(decision),
         steps=list(decision.steps),

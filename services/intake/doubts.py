@@ -6,25 +6,29 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, CompoundSelect, Connection, Row, Select, exists, func, select, union
 
+from retinaq.services.http.roles import Caller
 from retinaq.services.intake import batch_warnings
 from retinaq.services.intake.link_doubts import links_in_doubt
 from retinaq.services.intake.problems import Kind, Problem
 from retinaq.shared.database.batches import jobs
+from retinaq.shared.database.clinic import patient_marks
 from retinaq.shared.database.register import entries, episodes, patients
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import Status, Tier
 from retinaq.shared.register.details import differences
 from retinaq.shared.register.look_alikes import look_alikes
 from retinaq.shared.triage.episode import PHOTOGRAPHS, decision_of, photograph_of
+from retinaq.shared.triage.marks import PatientStatus
 
 _PHOTOGRAPHED = jobs.join(episodes, episodes.c.id == jobs.c.episode_id).outerjoin(patients)
 _NAMES_SHOWN = 4
 
 
-def problems(connection: Connection, batch: Row[Any]) -> list[Problem]:
+def problems(connection: Connection, caller: Caller, batch: Row[Any]) -> list[Problem]:
     checks = (_identity_conflicts, _look_alikes, _same_photographs, _side_conflicts, _unidentified, _unphotographed)
     found = [problem for check in checks for problem in check(connection, batch)]
-    found += links_in_doubt(connection, episodes_of(batch.id))
+    found += links_in_doubt(connection, caller, episodes_of(batch.id))
+    found += _marked_dead(connection, batch)
     listed = {problem.patient for problem in found if problem.kind is Kind.ROW_WITHOUT_FILE}
     kept = () if batch.withdrawn else batch_warnings.kept(connection, batch)
     return found + [p for p in kept if not (p.kind is Kind.ROW_WITHOUT_FILE and p.patient and p.patient in listed)]
@@ -93,6 +97,20 @@ def _look_alikes(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
                 "may be one person's. They are kept apart until a person decides."
             )
             yield Problem(kind=Kind.IDENTITY_CONFLICT, message=message, patient_record=new.id, patient=new.identifier)
+
+
+def _marked_dead(connection: Connection, batch: Row[Any]) -> Iterator[Problem]:
+    visit = episodes.alias()
+    marked = exists().where(visit.c.patient_id == patients.c.id, patient_marks.c.episode_id == visit.c.id)
+    marked = marked.where(patient_marks.c.value == PatientStatus.DEAD.value)
+    theirs: Select[Any] = select(*episodes.c["id", "decision"], patients.c.identifier).join(patients)
+    for row in connection.execute(theirs.where(episodes.c.id.in_(episodes_of(batch.id)), marked)):
+        if decision_of(row).presence.death_in_doubt:
+            message = (
+                f"Patient {row.identifier} was marked dead, and has been photographed since. They are screened as "
+                "usual. Correct the ID or, on their Follow-up page, say that they are alive."
+            )
+            yield Problem(kind=Kind.MARKED_DEAD, message=message, patient=row.identifier, episode=row.id)
 
 
 def _described(patient: Row[Any]) -> str:

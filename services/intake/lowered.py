@@ -1,4 +1,4 @@
-"""Recording the tiers that a correction lowered."""
+"""Whose word may lower a tier, and recording the tiers that a correction lowered."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,10 +6,16 @@ from typing import Any
 from sqlalchemy import Connection, Row
 
 from retinaq.services.http import audit
+from retinaq.services.http.guard import Permission, caller
 from retinaq.services.intake import batch_warnings
 from retinaq.services.intake.problems import Kind, Problem
 from retinaq.shared.domain import Tier
 from retinaq.shared.register.corrections.mending import Lowered
+
+
+def unconfirmed_sender(batch: Row[Any]) -> int | None:
+    """The caller, if they speak for a laptop's batch and could not make the same correction on a case's page."""
+    return caller().id if batch.from_laptop and not caller().may(Permission.CORRECT) else None
 
 
 def audit_lowered(connection: Connection, site_id: int, lowered: Sequence[Lowered], **cause: object) -> None:

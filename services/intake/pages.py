@@ -58,7 +58,7 @@ def upload(page: Page) -> str:
 def batch(batch_id: int) -> str:
     with backend().database.read() as connection:
         row = batches.find_batch(connection, caller(), batch_id)
-        progress, problems = batches.progress(connection, row), doubts.problems(connection, row)
+        progress, problems = batches.progress(connection, row), doubts.problems(connection, caller(), row)
         troubles = (Status.FAILED, Status.REJECTED)
         files = {status: jobs.list_jobs(connection, batch_id, JobQuery(status=status)) for status in troubles}
         files[Status.UNGRADABLE] = camp.to_retake(connection, batch_id, JobQuery().limit)

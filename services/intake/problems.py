@@ -18,6 +18,7 @@ class Kind(StrEnum):
     SAME_PHOTOGRAPH = "same_photograph"
     IDENTITY_CONFLICT = "identity_conflict"
     LINK_IN_DOUBT = "link_in_doubt"
+    MARKED_DEAD = "marked_dead"
     SIDE_CONFLICT = "side_conflict"
     SIDE_UNKNOWN = "side_unknown"
     IMPOSSIBLE_DATE = "impossible_date"

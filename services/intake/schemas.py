@@ -14,6 +14,7 @@ from retinaq.shared.assessment import Assessment
 from retinaq.shared.domain import Laterality, Method, Stage, Status, Tier
 from retinaq.shared.register.details import Details, Line, composed
 from retinaq.shared.register.file_names import NamePattern
+from retinaq.shared.triage.marks import PatientStatus
 from retinaq.shared.triage.reasons import Reason
 from retinaq.shared.triage.steps import Step
 
@@ -199,7 +200,9 @@ class Visit(BaseModel):
     patient: str | None
     name: str | None
     file: str = Field(description="The latest photograph in this batch. Empty for a patient who has none.")
-    identity_in_doubt: bool = Field(False, description="The ID is known with other particulars.")
+    identity_in_doubt: bool = Field(False, description="The ID is known with other particulars, or was marked dead.")
+    patient_status: PatientStatus = PatientStatus.ACTIVE
+    referral_open: bool = Field(False, description="From another of the patient's screenings, at any site.")
     tier: Tier
     advice: Advice = Field(description="The first thing to do.")
     steps: list[Step] = Field([], description="Every next step.")

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, exists, select, update
 
 from retinaq.services.intake import batch_warnings
-from retinaq.services.intake.lowered import report_lowered
+from retinaq.services.intake.lowered import report_lowered, unconfirmed_sender
 from retinaq.services.intake.problems import Kind, Problem
 from retinaq.services.intake.schemas import PatientRow
 from retinaq.shared.database import register as tables
@@ -76,11 +76,11 @@ class Statements:
         self._register, self._connection = register, register.connection
         self._batch, self._batch_id = batch, batch.id
         self._pattern = NamePattern(batch.pattern)
-        self._mending = Mending(register)
+        self._mending = Mending(register, unconfirmed_by=unconfirmed_sender(batch))
 
     def close(self) -> None:
         report_lowered(self._connection, self._batch, self._mending.finish())
-        self._mending = Mending(self._register)
+        self._mending = Mending(self._register, unconfirmed_by=unconfirmed_sender(self._batch))
 
     def await_photograph(self, identity: Identity, details: Details) -> Identity:
         """Let a new photograph meet the row that came before it. The row's date, if it has one, is the photograph's."""

@@ -56,6 +56,5 @@ def send_text(url: str, title: str, text: str) -> None:
     if service is None:
         raise Undelivered("Apprise does not accept this address.")
     with Apprise(service).notify(text, title, body_format="text", timeout=TIMEOUT_SECONDS) as result:
-        if not result:
-            said = next((entry.message for entry in result.logs()), "It did not take the message.")
-            raise Undelivered(said[:_LONGEST_REASON])
+        if not result:  # Apprise's own words may quote the URL's parts, or what the service made of them
+            raise Undelivered("It could not be reached, or did not take the message. Check its address and password.")

@@ -30,6 +30,7 @@ OFFERED = {
     Event.CASE_OVERDUE: "A case is not read in time",
     Event.CASE_DECIDED: "A clinician decides a case",
     Event.REFERRAL_OVERDUE: "A referral is overdue",
+    Event.REFERRAL_ESCALATED: "A patient who must go at once cannot be reached",
     Event.BATCH_FINISHED: "A batch is finished",
     Event.PATIENT_RESULT: "To the patient: their result, or a changed one",
     Event.PATIENT_RECALL: "To the patient: they are due for screening",
@@ -223,6 +224,9 @@ def _read_url(url: str) -> tuple[Audience, str]:
             parts = urlsplit(url)
         except (ValidationError, ValueError):
             raise Refusal("This is not a web address that can be called.") from None
+        if url.count("@") > parts.netloc.count("@") and set(":@") & set(parts.netloc):
+            # Part of a password would be taken for the host, and be shown and called.
+            raise Refusal("Percent-encode the punctuation in the password, and any @ in the path: / is %2F, @ is %40.")
         return Audience.PROGRAM, f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
     if url.lower().startswith(SCHEME):
         try:

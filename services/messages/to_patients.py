@@ -42,6 +42,8 @@ def pack(connection: Connection, destination: Row[Any], delivery: Row[Any]) -> P
     if case is None or destination.site_id not in (None, case.site_id):
         return withheld("The case has been merged, moved or erased.")
     [report] = load_reports(connection, [case])
+    if not report.decision.presence.may_be_written_to:
+        return withheld("The programme no longer writes to this patient.")
     is_result = delivery.event is Event.PATIENT_RESULT
     if reason := _outdated_result(connection, report, delivery) if is_result else _outdated_recall(connection, report):
         return withheld(reason)
@@ -115,6 +117,7 @@ def _identity_is_in_doubt(connection: Connection, report: Report) -> bool:
     records = connection.execute(select(patients).where(same_id)).all()
     return (
         len(records) > 1
+        or report.decision.presence.death_in_doubt
         or any(record.link_in_doubt for record in records)
         or any(photograph.is_copy for photograph in report.photographs)
         or any(case.patient_id in (new.id, known.id) for new, known in look_alikes(connection, case.site_id))
@@ -124,7 +127,8 @@ def _identity_is_in_doubt(connection: Connection, report: Report) -> bool:
 def _worded(connection: Connection, report: Report, is_result: bool, last_advice: str | None) -> str:
     case = report.episode
     wording = load_wording(connection, patients_language(connection, case, languages(connection)) or DEFAULT_LANGUAGE)
-    words = filled(wording, report, report.due_on if is_result else report.rules.due_on(Action.RECALL, case.started_on))
+    due_on = report.due_on if is_result else report.decision.next_screening(report.rules, case.started_on)
+    words = filled(wording, report, due_on)
     keys = ["message_opening", "message_due_for_screening"]
     if is_result:
         earlier = {last_advice, earlier_advice(connection, [case.id]).get(case.id)}

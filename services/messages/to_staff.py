@@ -18,11 +18,12 @@ LONGEST_HOLD = timedelta(minutes=10)
 QUIET = LONGEST_PAUSE
 """After a message, how long news that is not urgent waits."""
 
-_PRESSING = (Event.CASE_URGENT, Event.TEST)
+_PRESSING = (Event.CASE_URGENT, Event.REFERRAL_ESCALATED, Event.TEST)
 _MOST_EVENTS, _MOST_IDS = 5000, 10
 # What is said of one and of several, and the page that lists several. The most pressing comes first.
 _WORDS = {
     Event.CASE_URGENT: ("urgent case", "urgent cases", "/worklist?tier=urgent"),
+    Event.REFERRAL_ESCALATED: ("urgent patient unreachable", "urgent patients unreachable", "/calls?show=escalated"),
     Event.CASE_OVERDUE: ("case overdue for reading", "cases overdue for reading", "/worklist"),
     Event.REFERRAL_OVERDUE: ("referral overdue", "referrals overdue", "/calls?show=overdue"),
     Event.CASE_DECIDED: ("case decided", "cases decided", "/calls"),

@@ -49,6 +49,7 @@ class Metrics(Collector):
         yield GaugeMetricFamily("retinaq_oldest_urgent_seconds", "Their longest wait", found.oldest_urgent_seconds)
         yield _gauges("retinaq_cases_overdue", "Cases not read in time", "tier", found.cases_overdue)
         yield _gauges("retinaq_referrals_overdue", "Open referrals past due", "action", found.referrals_overdue)
+        yield GaugeMetricFamily("retinaq_referrals_escalated", "Urgent and unreachable", found.referrals_escalated)
         yield GaugeMetricFamily("retinaq_messages_waiting", "Events in the outbox", found.messages)
         yield GaugeMetricFamily("retinaq_oldest_message_seconds", "Longest undelivered", found.oldest_stuck_seconds)
         yield GaugeMetricFamily("retinaq_messages_failed", "Events that were given up", found.messages_failed)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, func, select
 from retinaq.services.messages.parcels import WAITING
 from retinaq.services.messages.watches import referral_is_overdue
 from retinaq.services.worklist.listing import is_overdue
+from retinaq.services.worklist.referrals import count_escalated
 from retinaq.shared.database.clinic import referrals
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.messages import DeliveryState, deliveries, subscriptions
@@ -25,6 +26,7 @@ class Waiting:
     oldest_urgent_seconds: float
     cases_overdue: dict[str, int]  # by tier
     referrals_overdue: dict[str, int]  # by action
+    referrals_escalated: int
     messages: int
     oldest_stuck_seconds: float
     messages_failed: int
@@ -46,6 +48,7 @@ def waiting(connection: Connection) -> Waiting:
         oldest_urgent_seconds=_age(since),
         cases_overdue={tier.value: cases.get(tier, 0) for tier in Tier if tier is not Tier.CLEAR},
         referrals_overdue={action.value: referred.get(action, 0) for action in Action if action is not Action.RECALL},
+        referrals_escalated=count_escalated(connection),
         messages=connection.execute(messages.where(WAITING)).scalar_one(),
         oldest_stuck_seconds=_age(connection.scalar(stuck)),
         messages_failed=connection.execute(messages.where(deliveries.c.state == DeliveryState.FAILED)).scalar_one(),

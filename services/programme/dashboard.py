@@ -9,14 +9,15 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, exists, func, select
 
 from retinaq.services.http.roles import Caller
+from retinaq.services.programme.referral_figures import Pathway, referral_figures
 from retinaq.services.worklist.episodes import SITE_NAME, Scope
 from retinaq.services.worklist.listing import TIER_OF_RANK, is_overdue
 from retinaq.shared.database.batches import jobs
-from retinaq.shared.database.clinic import referrals, reviews
+from retinaq.shared.database.clinic import reviews
 from retinaq.shared.database.register import episodes, sites
 from retinaq.shared.domain import Grade, Status, Tier
 from retinaq.shared.triage.episode import load_rules
-from retinaq.shared.triage.reading import Outcome
+from retinaq.shared.triage.reading import Action, Outcome
 from retinaq.shared.triage.tiers import REVIEWED_RANK
 
 _Conditions = Sequence[ColumnElement[bool]]
@@ -64,15 +65,14 @@ class Dashboard(BaseModel):
     time_to_review: dict[Tier, TimeToReview]
     agreement: Agreement
     referrals: dict[Outcome, int] = Field(description="Each screening's referral, and all that were withdrawn")
+    pathways: dict[Action, Pathway] = Field(description="How far each kind of referral has got")
 
 
 def dashboard(connection: Connection, caller: Caller, scope: Scope) -> Dashboard:
     within = scope.conditions(caller)
     by_grade = select(episodes.c.grade, func.count()).where(*within).group_by(episodes.c.grade)
     grades = Counter(dict(connection.execute(by_grade).all()))
-    counted = (referrals.c.id == episodes.c.referral_id) | (referrals.c.outcome == Outcome.WITHDRAWN.value)
-    by_outcome = select(referrals.c.outcome, func.count()).join(episodes).where(*within, counted)
-    outcomes = Counter(dict(connection.execute(by_outcome.group_by(referrals.c.outcome)).all()))
+    outcomes, pathways = referral_figures(connection, within)
     return Dashboard(
         screenings=grades.total(),
         grades=[grades[grade] for grade in Grade],
@@ -81,7 +81,8 @@ def dashboard(connection: Connection, caller: Caller, scope: Scope) -> Dashboard
         backlog=_backlog(connection, within),
         time_to_review=_time_to_review(connection, within),
         agreement=_agreement(connection, within),
-        referrals={outcome: outcomes[outcome] for outcome in Outcome},
+        referrals=outcomes,
+        pathways=pathways,
     )
 
 

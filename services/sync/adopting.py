@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, func, insert, select, update
 
-from retinaq.services.sync import readings
+from retinaq.services.sync import marks, readings
 from retinaq.services.sync.describing import describe_again, values_of
 from retinaq.services.sync.schemas import Answer, SentCase, SentReading
 from retinaq.services.worklist.proposals import REFERRAL
@@ -15,7 +15,8 @@ from retinaq.shared.register.enrolment import Register
 from retinaq.shared.triage.episode import load_facts, lock_patients, retriage_patients
 from retinaq.shared.triage.evidence import SIDES
 from retinaq.shared.triage.facts import Facts
-from retinaq.shared.triage.reading import Review
+from retinaq.shared.triage.marks import Subject
+from retinaq.shared.triage.reading import Outcome, Review
 from retinaq.shared.triage.referrals import copy_referral, withdraw_unexplained
 
 
@@ -26,15 +27,20 @@ def adopt(connection: Connection, episode_id: int, sent: SentCase, answer: Answe
         return False
     Register(connection, episode.site_id)
     lock_patients(connection, [episode.patient_id], [episode_id])
-    if describe_again(connection, episode_id) != sent:
+    present = describe_again(connection, episode_id)
+    if present is None or any(mark not in sent.marks for mark in present.marks):
+        return False
+    # The answer on another of the patient's cases may have settled their marks.
+    if present.model_copy(update={"marks": sent.marks, "is_marked": sent.is_marked}) != sent:
         return False
     return _Adoption(connection, episode_id, sent, answer).run()
 
 
 def has_news(sent: SentCase, answer: Answer) -> bool:
     """False for most patients: nobody has done anything about them at either end."""
-    at_centre = answer.readings or answer.referral or answer.absent
-    return bool(at_centre or sent.held or sent.referrals or sent.changes or sent.absent)
+    at_centre = answer.readings or answer.referral or answer.absent or answer.marks
+    is_marked = sent.marks or sent.is_marked
+    return bool(at_centre or is_marked or sent.held or sent.referrals or sent.changes or sent.absent)
 
 
 class _Adoption:
@@ -45,6 +51,7 @@ class _Adoption:
         before = self._episode()
         if self._answer.readings:
             self._adopt_decision()
+        marks.adopt(self._connection, before, self._answer.marks, self._answer.waiting)
         self._adopt_referral()
         absent = self._answer.absent
         self._set(**{f"{side}_absent": side in absent for side in SIDES if side not in self._answer.waiting})
@@ -95,9 +102,13 @@ class _Adoption:
         facts, theirs = self._facts(), self._answer.referral
         if theirs is None:
             withdraw_unexplained(self._connection, facts)
-        elif REFERRAL not in self._answer.waiting:
+        elif REFERRAL not in self._answer.waiting and not self._awaits_word_on_death(facts):
             review_id = facts.decision_id or readings.NO_REVIEW
             copy_referral(self._connection, self._id, facts, review_id, **dict(theirs))
+
+    def _awaits_word_on_death(self, facts: Facts) -> bool:
+        died = facts.referral is not None and facts.referral.outcome is Outcome.DIED
+        return died and Subject.STATUS in self._answer.waiting
 
     def _note_agreement(self) -> None:
         earlier = self._episode().agreed

@@ -30,7 +30,9 @@ def erased(asked: Questions) -> Erased:
     answers = []
     for case in asked.cases:
         with backend().database.write(durable=False) as connection:
-            answers.append(Search(connection, caller(), case).is_erased())
+            search = Search(connection, caller(), case)
+            search.note_laptops_batches()
+            answers.append(search.is_erased())
     return Erased(erased=answers)
 
 
@@ -39,7 +41,7 @@ def erased(asked: Questions) -> Erased:
 @blueprint.input(SentCases, arg_name="sent")
 @blueprint.output(Answers)
 def exchange(sent: SentCases) -> Answers:
-    """Take a laptop's readings, referrals, calls and absent eyes, and answer with the decisions. Safe to repeat."""
+    """Take a laptop's readings, referrals and follow-up, and answer with the decisions. Safe to repeat."""
     answers = []
     for case in sent.cases:
         with backend().database.write() as connection:
@@ -52,7 +54,7 @@ def exchange(sent: SentCases) -> Answers:
 @requires(Permission.READ)
 @blueprint.output(Proposals)
 def list_proposals() -> Proposals:
-    """The outcomes and absent eyes from laptops that wait for a clinician, the oldest first."""
+    """The outcomes, absent eyes, marks and corrections from laptops that wait for a clinician, the oldest first."""
     return shown_proposals()
 
 

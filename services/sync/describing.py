@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from retinaq.services.sync import readings
-from retinaq.services.sync.schemas import Change, SentCall, SentCase, SentConsent, SentReferral, digest
-from retinaq.services.worklist.proposals import ABSENT, PRESENT, REFERRAL
+from retinaq.services.sync import marks, readings
+from retinaq.services.sync.schemas import Change, SentBooking, SentCall, SentCase, SentConsent, SentReferral, digest
+from retinaq.services.worklist.proposals import ABSENT, BOOKING, PRESENT, REFERRAL
 from retinaq.services.worklist.referrals import load_calls
 from retinaq.shared.database import register as tables
 from retinaq.shared.database.batches import batches, jobs
@@ -19,6 +19,7 @@ from retinaq.shared.register.details import PARTICULARS, Details
 from retinaq.shared.triage.episode import load_facts
 from retinaq.shared.triage.evidence import SIDES
 from retinaq.shared.triage.facts import Facts
+from retinaq.shared.triage.marks import PatientStatus
 from retinaq.shared.triage.reading import Outcome
 
 Values = dict[str, list[Any]]
@@ -57,6 +58,8 @@ def describe(connection: Connection, episode: Row[Any]) -> SentCase | None:
         told=last_told(connection, episode.id).get("advice"),
         absent=sorted(facts.history.absent),
         changes=_changes(source, episode.agreed, values_of(facts)),
+        marks=marks.to_send(connection, episode),
+        is_marked=facts.presence.status is not PatientStatus.ACTIVE or facts.own_recall is not None,
     )
 
 
@@ -65,6 +68,11 @@ def values_of(facts: Facts) -> Values:
     values: Values = {side.value: [ABSENT if side in facts.history.absent else PRESENT] for side in SIDES}
     if referral := facts.referral:
         values[REFERRAL] = [referral.outcome.value, referral.id, referral.action.value, str(referral.closed_at)]
+        values[BOOKING] = [
+            BOOKING,
+            referral.id,
+            referral.model_dump(mode="json", include=set(SentBooking.model_fields)),
+        ]
     return values
 
 
@@ -73,9 +81,16 @@ def _changes(source: str, agreed: dict[str, Any], values: Values) -> list[Change
     changes = []
     for subject, value in values.items():
         before, waiting = agreed.get("values", {}).get(subject, [PRESENT]), agreed.get("waiting", {})
-        if value != before:
-            key = digest(source, agreed.get("turn", 0), subject, value)
-            reopens = subject == REFERRAL and before[1:2] == value[1:2] and before[0] != Outcome.OPEN
+        key, same_referral = digest(source, agreed.get("turn", 0), subject, value), before[1:2] == value[1:2]
+        if subject == BOOKING:
+            was = SentBooking(**before[2]) if same_referral else SentBooking()
+            if SentBooking(**value[2]) != was:
+                changes.append(Change(key=key, subject=subject, value=BOOKING, was=was))
+        elif value[0] == Outcome.DIED:  # that is for the patient's mark to do, at either end
+            if not same_referral:
+                changes.append(Change(key=key, subject=subject, value=Outcome.OPEN.value))
+        elif value != before:
+            reopens = subject == REFERRAL and same_referral and before[0] not in (Outcome.OPEN, Outcome.DIED)
             changes.append(Change(key=key, subject=subject, value=value[0], reopens=reopens))
         elif subject in waiting:
             changes.append(Change(key=waiting[subject], subject=subject, value=value[0]))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, select, update
 
 from retinaq.services.http.roles import Caller
 from retinaq.services.sync.schemas import File, Whose
@@ -36,6 +36,12 @@ class Search:
         if batch is None or not self.caller.may_see(batch.site_id):
             raise NotFound("There is no such batch.")
         self.batch, self.register = batch, Register(self.connection, batch.site_id)
+
+    def note_laptops_batches(self) -> None:
+        """From now on an uploader's corrections to them lower no alarm. A push asks before it sends any file."""
+        theirs = batches.c.key.in_({self.case.batch, *(file.batch for file in self.case.files)})
+        unmarked = update(batches).where(theirs, ~batches.c.from_laptop, self.caller.site_filter(batches.c.site_id))
+        self.connection.execute(unmarked.values(from_laptop=True))
 
     def job_of(self, file: File | None) -> _Job | None:
         """A file that could not be sent or stored has a rejected job, under a hash that stands in for its own."""

@@ -10,12 +10,15 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, model_vali
 
 from retinaq.services.http.fields import Body, Day, Line, Note
 from retinaq.services.intake.schemas import FilePath, Sha256
-from retinaq.services.worklist.proposals import ABSENT, PRESENT, REFERRAL
+from retinaq.services.worklist.proposals import ABSENT, BOOKING, PRESENT, REFERRAL
 from retinaq.shared.domain import Grade, Laterality, Tier
 from retinaq.shared.register.details import Details
+from retinaq.shared.triage.care import HospitalTreatment
 from retinaq.shared.triage.decision import Advice
 from retinaq.shared.triage.evidence import Concern
 from retinaq.shared.triage.facts import Referral
+from retinaq.shared.triage.marks import PatientStatus, Subject
+from retinaq.shared.triage.programme import LONGEST_RECALL_MONTHS
 from retinaq.shared.triage.reading import Action, EyeReading, OtherFinding, Outcome, State
 
 
@@ -87,11 +90,22 @@ class SentReading(Body):
     measures: Measures
 
 
-class SentReferral(Body):
+class SentBooking(Body):
+    hospital: Line | None = None
+    appointment_on: Day | None = None
+    missed: bool = False
+
+
+class SentReferral(SentBooking):
     action: Annotated[Action, AfterValidator(_is_a_referral)]
     due_on: Day
     outcome: Outcome
     closed_at: Moment | None
+    attended_on: Day | None = None
+    hospital_left_grade: Grade | None = None
+    hospital_right_grade: Grade | None = None
+    treatment: HospitalTreatment | None = None
+    escalation_closed: bool = False
 
     @classmethod
     def of(cls, referral: Referral) -> Self:
@@ -110,17 +124,40 @@ class SentConsent(Body):
     given: bool
 
 
-class Change(Body):
-    """The referral or an absent eye, as the laptop has changed it since the last push, or while that waits."""
+class StatedMark(Body):
+    subject: Subject
+    value: Line
+    said_on: Day
+    author: Line
+
+    @model_validator(mode="after")
+    def _fit_subject(self) -> Self:
+        months = map(str, range(LONGEST_RECALL_MONTHS + 1))
+        if self.value not in (list(PatientStatus) if self.subject is Subject.STATUS else months):
+            raise ValueError(f"give a patient's status, or up to {LONGEST_RECALL_MONTHS} months")
+        return self
+
+
+class SentMark(StatedMark):
+    """The laptop's last on its subject, until the centre has had its say."""
 
     key: Sha256
-    subject: Literal["referral", "left", "right"]
-    value: Literal["open", "treated", "seen", "declined", "unreachable", "absent", "present"]
+    replaces: list[Line] = Field(max_length=_MOST, description="The values that its author knew of")
+
+
+class Change(Body):
+    """The referral, its booking or an absent eye, as changed since the last push, or while that waits."""
+
+    key: Sha256
+    subject: Literal["referral", "booking", "left", "right"]
+    value: Literal["open", "treated", "seen", "declined", "unreachable", "absent", "present", "booking"]
+    was: SentBooking = Field(SentBooking(), description="For a booking: how the last push left it")
     reopens: bool = Field(False, description="Whether this same referral had ended")
 
     @model_validator(mode="after")
     def _fit_subject(self) -> Self:
-        if (self.subject == REFERRAL) == (self.value in (ABSENT, PRESENT)):
+        is_of_an_eye = self.subject not in (REFERRAL, BOOKING)
+        if is_of_an_eye != (self.value in (ABSENT, PRESENT)) or (self.subject == BOOKING) != (self.value == BOOKING):
             raise ValueError("a referral has an outcome, and an eye is absent or present")
         return self
 
@@ -145,19 +182,21 @@ class SentCase(Whose):
     consents: list[SentConsent] = Field(max_length=_MOST)
     told: Advice | None = Field(None, description="What the laptop's own last message told the patient")
     absent: list[Laterality] = Field(max_length=2)
-    changes: list[Change] = Field(max_length=3)
+    changes: list[Change] = Field(max_length=4)
+    marks: list[SentMark] = Field([], max_length=len(Subject))
+    is_marked: bool = Field(False, description="Whether the laptop holds a status or an interval for this patient")
 
     @model_validator(mode="after")
     def _hold_together(self) -> Self:
         if not {reading.key for reading in self.readings} <= set(self.held):
             raise ValueError("every reading's key must be in `held`")
-        if not self.referrals and any(change.subject == REFERRAL for change in self.changes):
+        if not self.referrals and any(change.subject in (REFERRAL, BOOKING) for change in self.changes):
             raise ValueError("a change of the referral needs the referral")
         return self
 
     @property
     def has_acts(self) -> bool:
-        return bool(self.readings or self.calls or self.consents or self.changes)
+        return bool(self.readings or self.calls or self.consents or self.changes or self.marks)
 
 
 class Questions(Body):
@@ -191,6 +230,7 @@ class Answer(BaseModel):
     disputed: bool = Field(False, description="Whether a reading waits for a clinician")
     referral: SentReferral | None = None
     absent: list[Laterality] = []
+    marks: list[StatedMark] = Field([], description="The patient's status and interval, where they are not the usual")
     waiting: list[str] = Field([], description="The subjects of the changes that wait for a clinician")
 
 

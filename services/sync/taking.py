@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, delete, exists, insert, select, update
 
 from retinaq.services.http import audit
 from retinaq.services.http.roles import Caller, Permission
-from retinaq.services.sync import readings
+from retinaq.services.sync import marks, readings
 from retinaq.services.sync.finding import Search
 from retinaq.services.sync.schemas import Answer, Change, Fate, SentCall, SentCase, SentReading, SentReferral
 from retinaq.services.worklist import proposals as proposing
@@ -18,16 +18,19 @@ from retinaq.shared import outbox
 from retinaq.shared.database.clinic import calls, reviews
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.laptops import proposals
-from retinaq.shared.database.messages import consents
+from retinaq.shared.database.messages import Event, consents
 from retinaq.shared.database.register import episodes
+from retinaq.shared.register.corrections.holding import CORRECTION
 from retinaq.shared.triage import conflicts
+from retinaq.shared.triage.care import BOOKING, REPORT
 from retinaq.shared.triage.episode import load_facts, load_rules, lock_patients, retriage, retriage_patients
 from retinaq.shared.triage.facts import Facts
 from retinaq.shared.triage.reading import ATTENDED, LOST, Action, Outcome, Review
-from retinaq.shared.triage.referrals import follow_distant_review, follow_photographs, open_referral
+from retinaq.shared.triage.referrals import follow_distant_review, follow_photographs, open_referral, record_booking
 from retinaq.shared.triage.words import ACTION_NAMES
 
 _CLOCKS_MAY_DIFFER = timedelta(minutes=10)
+_LONGEST_NOTE = 200
 
 
 def take_case(connection: Connection, caller: Caller, case: SentCase) -> Answer:
@@ -64,6 +67,7 @@ class _Taking:
             for change in self._case.changes:
                 self._take_change(change)
             self._take_calls()
+            self._take_marks()
         if self._touched:
             owners = self._connection.scalars(select(episodes.c.patient_id).where(episodes.c.id.in_(self._touched)))
             retriage_patients(self._connection, owners.all(), self._touched)
@@ -133,18 +137,54 @@ class _Taking:
             user_id=self._caller.id,
             action=sent and sent.action.value,
             made_at=min(sent.closed_at, now()) if sent and sent.closed_at else now(),
+            detail=sent.model_dump(mode="json", include=set(REPORT), exclude_none=True) if sent else {},
             **change.model_dump(include={"key", "subject", "value"}),
         )
         proposal = connection.execute(saving.returning(proposals)).one()
         self._record("take-change", proposal=proposal.id, subject=change.subject, value=change.value)
         retriage(connection, self._id)
-        if sent and Outcome(change.value) is Outcome.OPEN:
+        if change.subject == proposing.BOOKING:
+            self._take_booking(change)
+            proposing.settle(connection, proposals.c.id == proposal.id)
+        elif sent and Outcome(change.value) is Outcome.OPEN:
             self._take_open_referral(proposal, sent, reopens=change.reopens)
         elif proposing.is_news(proposal, self._episode()):
             if self._may_apply(change):
-                proposing.apply(connection, proposal)
+                proposing.apply(connection, self._caller, proposal)
+            elif sent and (sent.action, change.value) == (Action.IMMEDIATE, Outcome.UNREACHABLE):
+                episode = self._episode()
+                outbox.announce_case(connection, Event.REFERRAL_ESCALATED, episode, referral=episode.referral_id)
         elif sent is None or self._facts().referral:  # with none, its reading may be on its way
             proposing.settle(connection, proposals.c.id == proposal.id)
+
+    def _take_booking(self, change: Change) -> None:
+        """It ends nothing, so it applies. What it replaces unseen, or what fits no referral here, is kept as a note."""
+        sent, current = self._case.referrals[-1], self._facts().referral
+        changed = {name: getattr(sent, name) for name in BOOKING if getattr(sent, name) != getattr(change.was, name)}
+        if current is None or current.action is not sent.action:
+            self._note(
+                f"Booked for an earlier referral ({ACTION_NAMES[sent.action]})", sent.hospital, sent.appointment_on
+            )
+            return
+        if current.outcome in ATTENDED or changed.get("appointment_on", sent.appointment_on) != current.appointment_on:
+            changed.pop("missed", None)  # it is of another appointment
+        if changed.get("appointment_on", current.appointment_on) != current.appointment_on:
+            changed["missed"] = sent.missed and current.outcome not in ATTENDED
+        known = {name: (None, getattr(change.was, name), value) for name, value in changed.items() if name != "missed"}
+        if any(getattr(current, name) not in values for name, values in known.items()):
+            self._note("Booked before a laptop changed it", current.hospital, current.appointment_on)
+        record_booking(self._connection, current, changed)
+
+    def _note(self, words: str, *booking: object) -> None:
+        note = f"{words}: {', '.join(map(str, filter(None, booking)))}"[:_LONGEST_NOTE]
+        row = {"episode_id": self._id, "user_id": self._caller.id, "caller_name": "A laptop", "note": note}
+        self._connection.execute(insert(calls), row)
+
+    def _take_marks(self) -> None:
+        for mark in self._case.marks:
+            retriage(self._connection, self._id)
+            if proposal := marks.take(self._connection, self._caller, self._episode(), mark, self._case.source):
+                self._record("take-change", proposal=proposal, subject=mark.subject, value=mark.value)
 
     def _take_open_referral(self, proposal: Row[Any], sent: SentReferral, *, reopens: bool) -> None:
         """Its reading has opened it, as a rule. But that reading may have been erased, or made void."""
@@ -154,7 +194,7 @@ class _Taking:
             due_on = min(sent.due_on, self._rules.due_on(sent.action, now().date()))
             open_referral(self._connection, self._id, facts, readings.NO_REVIEW, sent.action, due_on)
         elif reopens and current and current.outcome is not Outcome.OPEN and not self._needs_no_referral(facts):
-            proposing.apply(self._connection, proposal)
+            proposing.apply(self._connection, self._caller, proposal)
         proposing.settle(self._connection, proposals.c.id == proposal.id)
 
     @staticmethod
@@ -224,11 +264,15 @@ class _Taking:
             being_graded=any(p.pending for p in facts.photographs) and any(one.unconfirmed for one in contenders),
             readings=[readings.to_send(self._connection, *rows[review.id], facts) for review in contenders],
             stands=stands,
-            settled=stands and not (contenders[0].unconfirmed or facts.disputed),
+            settled=stands and not (contenders[0].unconfirmed or facts.disputed or facts.held_tier),
             disputed=episode.disputed or (facts.disputed and not stands),
             referral=referral and SentReferral.of(referral),
             absent=sorted(facts.history.absent),
-            waiting=[proposal.subject for proposal in waiting],
+            marks=list(marks.stated(self._connection, episode)),
+            waiting=sorted(
+                {proposal.subject for proposal in waiting}
+                | {*marks.waiting(self._connection, episode, self._case.marks), *[CORRECTION] * bool(facts.held_tier)}
+            ),
         )
 
     def _record(self, action: str, **detail: object) -> None:

@@ -12,6 +12,7 @@ from retinaq.services.worklist.episodes import EPISODES, find_episode, photograp
 from retinaq.services.worklist.explanation import doubt_in_words, evidence_in_words
 from retinaq.services.worklist.linking import Linking, load_linking, of_same_person
 from retinaq.services.worklist.listing import Entry, entries, first_pictures
+from retinaq.services.worklist.marks import Standing, load_standing
 from retinaq.services.worklist.pictures import picture_url
 from retinaq.services.worklist.proposals import Proposal, waiting
 from retinaq.services.worklist.referrals import Call, load_calls
@@ -30,6 +31,7 @@ from retinaq.shared.triage.episode import decision_of, load_facts, load_rules
 from retinaq.shared.triage.evidence import SIDES, Concern, Photograph, worst_first
 from retinaq.shared.triage.eyes import Suspicion, suggested_eyes, suspicion_beyond
 from retinaq.shared.triage.facts import Facts, Referral
+from retinaq.shared.triage.marks import PatientStatus
 from retinaq.shared.triage.reading import Action, EyeReading, OtherFinding, State
 from retinaq.shared.triage.reviewing import Opinion, called_for, shown_findings
 from retinaq.shared.triage.words import reason_in_words
@@ -73,6 +75,7 @@ class Screening(BaseModel):
     reason: str
     reviewed: bool
     referral: Referral | None
+    patient_status: PatientStatus
     thumbnails: dict[Laterality, str]
 
 
@@ -87,7 +90,7 @@ class Correction(BaseModel):
     undoable: bool = Field(description="It is refused all the same if the patients' records have changed since")
 
 
-class Case(Entry, Linking):
+class Case(Entry, Linking, Standing):
     version: str = Field(description="Send it back with a review")
     sex: str | None
     birth_date: date | None
@@ -136,6 +139,7 @@ def load_case(connection: Connection, caller: Caller, episode_id: int) -> Case:
     return Case(
         **dict(entries(connection, [episode], load_rules(connection))[0]),
         **dict(load_linking(connection, caller, episode)),
+        **dict(load_standing(connection, episode)),
         version=version_of(episode, facts.photographs),
         sex=episode.sex,
         birth_date=episode.birth_date,
@@ -197,6 +201,7 @@ def _screening(connection: Connection, caller: Caller, episode: Row[Any], photog
         reason=reason_in_words(decision),
         reviewed=episode.state == State.REVIEWED,
         referral=decision.referral,
+        patient_status=decision.presence.status,
         thumbnails=first_pictures(photographs, Picture.THUMBNAIL),
     )
 

@@ -10,6 +10,7 @@ from retinaq.services.http.fields import BLANK_IS_NONE, Body
 from retinaq.services.http.roles import Caller
 from retinaq.services.http.stale import Change
 from retinaq.services.worklist.episodes import SITE_NAME, lock_case
+from retinaq.services.worklist.referrals import IS_CURRENT
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import referrals
 from retinaq.shared.database.register import episodes, patients, sites
@@ -17,7 +18,7 @@ from retinaq.shared.refusal import Conflict, Forbidden
 from retinaq.shared.register import links
 from retinaq.shared.register.details import Details, Identity, ProgrammeId, year_of_birth
 from retinaq.shared.triage.episode import retriage_patients
-from retinaq.shared.triage.reading import Outcome
+from retinaq.shared.triage.unmet import IS_UNDER_WAY
 
 
 class NewProgrammeId(Change):
@@ -40,9 +41,9 @@ class Holder(BaseModel):
 class Linking(BaseModel):
     programme_id: str | None = None
     referral_open_elsewhere: bool = Field(False, description="At a site that you may not see")
-    link_in_doubt: bool = Field(False, description="Whether a record that may be someone else's has the same number")
+    link_in_doubt: bool = Field(False, description="Whether a record at your sites has the number, and is not linked")
     holders: list[Holder] = Field([], description="While it is in doubt, the records with that number at your sites")
-    may_confirm_link: bool = Field(False, description="Whether those are all of them")
+    may_confirm_link: bool = Field(False, description="It takes a user who sees every site")
 
 
 def of_same_person(episode: Row[Any]) -> ColumnElement[bool]:
@@ -57,16 +58,16 @@ def of_same_person(episode: Row[Any]) -> ColumnElement[bool]:
 def load_linking(connection: Connection, caller: Caller, episode: Row[Any]) -> Linking:
     if not episode.programme_id:
         return Linking()
-    is_open = referrals.c.outcome == Outcome.OPEN.value
-    referred_at = select(episodes.c.site_id).join(referrals).where(of_same_person(episode), is_open)
+    referred_at = select(episodes.c.site_id).join(referrals, IS_CURRENT).where(of_same_person(episode), IS_UNDER_WAY)
     group = links.holders(connection, episode.programme_id) if episode.link_in_doubt else []
-    shown = [_holder(connection, record) for record in group if caller.may_see(record.site_id)]
+    visible = [record for record in group if caller.may_see(record.site_id)]
+    in_doubt = any(record.link != episode.link for record in visible)
     return Linking(
         programme_id=episode.programme_id,
         referral_open_elsewhere=not all(map(caller.may_see, connection.scalars(referred_at).all())),
-        link_in_doubt=episode.link_in_doubt,
-        holders=shown,
-        may_confirm_link=0 < len(shown) == len(group) <= links.MOST_RECORDS,
+        link_in_doubt=in_doubt,
+        holders=[_holder(connection, record) for record in visible if in_doubt],
+        may_confirm_link=in_doubt and caller.all_sites and len(group) <= links.MOST_RECORDS,
     )
 
 
@@ -96,7 +97,7 @@ def confirm_one_person(connection: Connection, caller: Caller, episode_id: int, 
     if not linking.link_in_doubt or set(seen.records) != {holder.record for holder in linking.holders}:
         raise Conflict("The records with this number have changed since you opened this page. Reload it.")
     if not linking.may_confirm_link:
-        raise Forbidden("Only someone who sees every record with this number can say that they are one person's.")
+        raise Forbidden("Only someone who sees every site can say that these records are one person's.")
     confirming = update(patients).where(patients.c.id.in_(seen.records))
     connection.execute(confirming.values(confirmed_programme_id=episode.programme_id))
     retriage_patients(connection, seen.records, [])

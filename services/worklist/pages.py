@@ -12,7 +12,9 @@ from retinaq.services.worklist.episodes import filter_choices
 from retinaq.services.worklist.explanation import snellen
 from retinaq.services.worklist.listing import WorklistQuery, count_by_tier, unread_urgent
 from retinaq.services.worklist.proposals import any_wait
+from retinaq.services.worklist.referrals import count_escalated
 from retinaq.shared.database.columns import now
+from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Layer
 from retinaq.shared.triage.evidence import GRADE_NAMES, SIDES
 from retinaq.shared.triage.reading import OtherFinding
@@ -53,9 +55,12 @@ def worklist(query: WorklistQuery) -> str:
     with backend().database.read() as connection:
         stamp = unread_urgent(connection, caller()).stamp
         counts = {} if query.search else count_by_tier(connection, caller(), query)
-        proposed = any_wait(connection, caller())
+        waiting = {
+            "proposed": any_wait(connection, caller()),
+            "escalated": count_escalated(connection, caller().site_filter(episodes.c.site_id + 0)),
+        }
     page = shown_worklist(query)
-    return with_filters("worklist.html", page=page, query=query, counts=counts, stamp=stamp, proposed=proposed)
+    return with_filters("worklist.html", page=page, query=query, counts=counts, stamp=stamp, **waiting)
 
 
 @blueprint.get("/cases/<int:episode_id>")

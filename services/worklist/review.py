@@ -149,7 +149,8 @@ def add_review(connection: Connection, caller: Caller, episode_id: int, new: New
     changes: dict[str, object] = {"read_round": read_round, "claimed_by": None, "claimed_until": None}
     if read.decides:
         changes |= {"decision_id": review.id, "read_round": read_round + 1, "rival_ids": [], "disputed": False}
-        proposals.settle_absent_eyes(connection, episode_id)
+        proposals.settle_by_reading(connection, episode_id)
+        changes["held_tier"] = None
         changes |= {f"{side}_absent": side in opinion.history(facts).absent for side in SIDES}
     connection.execute(update(episodes).where(episodes.c.id == episode_id).values(changes))
     acted_on = read.decides or (read.reading.action is Action.IMMEDIATE and rules.refer_urgent_on_first_read)

@@ -20,6 +20,7 @@ class Event(StrEnum):
     CASE_DECIDED = "case.decided"
     CASE_REPORT = "case.report"
     REFERRAL_OVERDUE = "referral.overdue"
+    REFERRAL_ESCALATED = "referral.escalated"
     BATCH_FINISHED = "batch.finished"
     PATIENT_RESULT = "patient.result"
     PATIENT_RECALL = "patient.recall"

@@ -8,6 +8,7 @@ from retinaq.shared.domain import DmeRisk, Grade, Laterality, OtherDisease, Tier
 from retinaq.shared.triage.evidence import SIDES, Concern, worst_findings, worst_first
 from retinaq.shared.triage.eyes import Suspicion, suggested_eyes, suspicion_beyond
 from retinaq.shared.triage.facts import Facts, Referral
+from retinaq.shared.triage.marks import OwnRecall, Presence
 from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.reading import (
     Action,
@@ -67,6 +68,8 @@ class Decision(Frozen):
     notes: tuple[str, ...] = ()
     found_referable: bool = False
     """By a clinician, which keeps the patient's later screenings from being cleared unread."""
+    presence: Presence = Presence()
+    own_recall: OwnRecall | None = None
 
     @property
     def advice(self) -> Advice:
@@ -89,7 +92,15 @@ class Decision(Frozen):
         """A referral keeps its own date. Any other follows the programme's rules as they are now."""
         if self.referral and self.referral.action is self.action:
             return self.referral.due_on
+        if self.action is Action.RECALL:
+            return self.next_screening(rules, self.due_from)
         return rules.due_on(self.action, self.due_from) if self.action else None
+
+    def next_screening(self, rules: Rules, screened_on: date) -> date:
+        usual, own = rules.due_on(Action.RECALL, screened_on), self.own_recall
+        if own is None:
+            return usual
+        return own.due_on(screened_on) if own.may_be_longer else min(usual, own.due_on(screened_on))
 
 
 def needs_reader(state: State, tier: Tier) -> bool:
@@ -125,17 +136,28 @@ def decide(facts: Facts) -> Decision:
         other_diseases=tuple(disease for disease in OtherDisease if disease in suspected),
         notes=tuple(dict.fromkeys(notes)),
         found_referable=bool(facts.standing and facts.standing.reading.referable)
-        or any(finding.action.refers for finding in facts.carried),
+        or any(finding.action.refers for finding in facts.carried)
+        or any(referral.found_disease for referral in facts.referrals),
+        presence=facts.presence,
+        own_recall=_own_recall(facts, action),
     )
 
 
+def _own_recall(facts: Facts, action: Action | None) -> OwnRecall | None:
+    """Only a patient whom a clinician has cleared may wait longer than the programme's interval."""
+    cleared = facts.state is State.REVIEWED and action is Action.RECALL
+    return facts.own_recall if cleared or not facts.own_recall else OwnRecall(months=facts.own_recall.months)
+
+
 def _floors(facts: Facts, tier: Tier) -> Iterator[Reason]:
-    """What else keeps the tier up: first reads, of which the next reader learns no more, a referral, a dispute."""
+    """What else keeps the tier up: first reads, of which the next reader learns no more, a referral, a laptop."""
     first_reads = most_urgent(*(short_of_clear(read.tier) for read in facts.under_way))
     if is_below(tier, first_reads):
         yield Reason(code=Code.ANOTHER_READER, tier=first_reads)
     if referral := facts.unexplained_referral:
         yield Reason(code=Code.UNMET_REFERRAL, tier=tier_of(referral.action, (), ()))
+    if facts.held_tier:
+        yield Reason(code=Code.LAPTOP_CORRECTION, tier=facts.held_tier)
     if facts.disputed:
         yield Reason(code=Code.DISPUTED, tier=Tier.AUDIT)
 

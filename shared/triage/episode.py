@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, or_, select, union, update
@@ -24,6 +25,8 @@ from retinaq.shared.triage.findings import Finding, findings_of
 from retinaq.shared.triage.news import announce_change
 from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.reading import OtherFinding, Reading, Review, State
+from retinaq.shared.triage.referrals import reopen_if_alive
+from retinaq.shared.triage.stored_marks import IS_MARKED, has_marks, load_marks
 from retinaq.shared.triage.words import reason_in_words
 
 _OF_RESULT = ("eye_confident", "macula_visible", "severity", "flagged", "referable", "other_disease", "method")
@@ -57,7 +60,7 @@ PHOTOGRAPHS = (
 
 DERIVED = (
     *("decision", "tier", "rank", "severity", "reason", "grade", "dme", "state", "advice", "findings_digest"),
-    *("referral_id", "being_graded", "found_referable"),
+    *("referral_id", "being_graded", "found_referable", "patient_status", "has_left", "recall_on", "recall_put_off"),
 )
 """The columns of `episodes` that `retriage` fills from the facts, and nothing else writes."""
 
@@ -68,7 +71,7 @@ _FINDINGS = select(*findings.c["job_id", "finding"]).join(jobs).order_by(finding
 _OWN_FINDINGS = _FINDINGS.where(jobs.c.episode_id == bindparam("episode"))
 _OWN_REVIEWS = select(reviews).where(reviews.c.episode_id == bindparam("episode")).order_by(reviews.c.id)
 _OWN_REFERRALS = select(referrals).where(referrals.c.episode_id == bindparam("episode")).order_by(referrals.c.id)
-_WAS_READ = select(or_(_OWN_FINDINGS.exists(), _OWN_REVIEWS.exists(), _OWN_REFERRALS.exists()))
+_WAS_READ_OR_MARKED = select(or_(_OWN_FINDINGS.exists(), _OWN_REVIEWS.exists(), _OWN_REFERRALS.exists()), IS_MARKED)
 _known = patients.alias("known")
 _NAMESAKES = (  # until a person decides, a misspelt name under a known ID may be the known patient
     select(patients.c.id).join(
@@ -94,6 +97,11 @@ _AUDIT = select(
     _REFERABLE_ELSEWHERE.label("referable_elsewhere"),
     _TOLD_OTHERWISE.label("told_otherwise"),
 )
+_NUMBERED_OR_MARKED = (
+    select(patients.c.id, has_marks().label("marked"))
+    .join(episodes)
+    .where(episodes.c.id.in_(bindparam("episodes", expanding=True)), patients.c.programme_id.is_not(None) | has_marks())
+)
 _UPDATE = update(episodes).where(episodes.c.id == bindparam("episode"))
 
 
@@ -103,10 +111,12 @@ def retriage(connection: Connection, episode_id: int) -> None:
     if episode is None:
         return
     facts = load_facts(connection, episode)
+    if reopen_if_alive(connection, facts):
+        facts = load_facts(connection, episode)
     decision = decide(facts)
     if decision.tier is Tier.CLEAR and not facts.final:
         decision = decide(_with_grounds_for_audit(connection, episode, facts))
-    values = _columns(decision)
+    values = _columns(decision, episode.started_on)
     if all(getattr(episode, name) == value for name, value in values.items()):
         return
     if needs_reader(decision.state, decision.tier) and not _is_waiting(episode):
@@ -137,11 +147,16 @@ def retriage_patients(connection: Connection, patient_ids: Iterable[int | None],
 
 
 def link_new_patients(connection: Connection, episode_ids: Iterable[int | None]) -> None:
-    """A new photograph may have brought its patient a programme-wide ID, or particulars that put a link in doubt."""
-    numbered = select(patients.c.id).join(episodes).where(patients.c.programme_id.is_not(None))
-    owners = connection.scalars(numbered.where(episodes.c.id.in_(set(episode_ids)))).all()
-    if owners and (linked := relink(connection, owners)):
-        retriage_patients(connection, linked, [])
+    """A new photograph may have brought its patient a programme-wide ID, or particulars that put a link in doubt.
+
+    It also shows that a patient who was marked as dead or moved is here after all.
+    """
+    owners = connection.execute(_NUMBERED_OR_MARKED, {"episodes": list(set(episode_ids))}).all()
+    if not owners:
+        return
+    changed = relink(connection, [owner.id for owner in owners]) | {owner.id for owner in owners if owner.marked}
+    if changed:
+        retriage_patients(connection, changed, [])
 
 
 def with_copies_of(connection: Connection, episode_ids: Iterable[int]) -> set[int]:
@@ -187,8 +202,13 @@ def load_facts(connection: Connection, episode: Row[Any]) -> Facts:
         decision_id=episode.decision_id,
         read_round=episode.read_round,
         disputed=episode.disputed,
+        held_tier=episode.held_tier,
     )
-    if not connection.scalar(_WAS_READ, own):
+    was_read, is_marked = connection.execute(_WAS_READ_OR_MARKED, own | {"patient": episode.patient_id}).one()
+    if is_marked:
+        presence, own_recall = load_marks(connection, episode)
+        facts = replace(facts, presence=presence, own_recall=own_recall)
+    if not was_read:
         return facts
     read = replace(
         facts,
@@ -302,7 +322,7 @@ def _with_grounds_for_audit(connection: Connection, episode: Row[Any], facts: Fa
     return replace(facts, drawn_for_audit=drawn, **earlier)
 
 
-def _columns(decision: Decision) -> dict[str, object]:
+def _columns(decision: Decision, screened_on: date) -> dict[str, object]:
     """The decision, and the copies of its parts by which episodes are sorted and chosen."""
     found = decision.model_dump_json(include={"eyes", "other_findings"}, exclude_defaults=True)
     worded = {
@@ -312,5 +332,9 @@ def _columns(decision: Decision) -> dict[str, object]:
         "advice": decision.advice.value,
         "findings_digest": hashlib.sha256(found.encode()).hexdigest()[:16],
         "referral_id": decision.referral and decision.referral.id,
+        "patient_status": decision.presence.status.value,
+        "has_left": decision.presence.has_left,
+        "recall_on": decision.own_recall and decision.own_recall.due_on(screened_on),
+        "recall_put_off": bool(decision.own_recall and decision.own_recall.may_be_longer),
     }
     return {name: worded[name] if name in worded else getattr(decision, name) for name in DERIVED}

@@ -5,21 +5,26 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from functools import cached_property
 
-from pydantic import BaseModel
-
+from retinaq.shared.domain import Tier
+from retinaq.shared.triage.care import Course
 from retinaq.shared.triage.evidence import Concern, History, Photograph
 from retinaq.shared.triage.findings import Finding
-from retinaq.shared.triage.reading import ATTENDED, Action, OtherFinding, Outcome, Review, State, most_pressing
+from retinaq.shared.triage.marks import OwnRecall, Presence
+from retinaq.shared.triage.reading import ATTENDED, OtherFinding, Outcome, Review, State, most_pressing
 
 
-class Referral(BaseModel):
+class Referral(Course):
     id: int
     episode_id: int
     review_id: int
-    action: Action
     due_on: date
-    outcome: Outcome
     closed_at: datetime | None
+
+
+def counting_referral(referrals: Sequence[Referral]) -> Referral | None:
+    """Of one episode's: the open one, or else the last that was not withdrawn."""
+    kept = [referral for referral in referrals if referral.outcome is not Outcome.WITHDRAWN]
+    return max(kept, key=lambda referral: (referral.outcome is Outcome.OPEN, referral.id), default=None)
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,10 @@ class Facts:
     """Whether the patient has a slip, a letter or a message that did not clear them."""
     disputed: bool = False
     """Whether a reading that was made on a laptop waits for a clinician at the centre."""
+    held_tier: Tier | None = None
+    """The tier that it had before a laptop's correction, which it keeps until a clinician has agreed."""
+    presence: Presence = field(default_factory=Presence)
+    own_recall: OwnRecall | None = None
 
     def review(self, review_id: int | None) -> Review | None:
         return next((review for review in self.reviews if review.id == review_id), None)
@@ -101,7 +110,7 @@ class Facts:
     @cached_property
     def final(self) -> Review | None:
         """The decision, if it covers all that there is."""
-        return self.standing if self.is_all_read and not self.unexplained_referral else None
+        return self.standing if self.is_all_read and not (self.unexplained_referral or self.held_tier) else None
 
     @property
     def state(self) -> State:
@@ -111,9 +120,7 @@ class Facts:
 
     @cached_property
     def referral(self) -> Referral | None:
-        """The one that counts: the open one, or else the last that was not withdrawn."""
-        kept = [referral for referral in self.referrals if referral.outcome is not Outcome.WITHDRAWN]
-        return max(kept, key=lambda referral: (referral.outcome is Outcome.OPEN, referral.id), default=None)
+        return counting_referral(self.referrals)
 
     @cached_property
     def earlier_reviews(self) -> list[Review]:

@@ -1,4 +1,4 @@
-"""Which changes of a decision are events for the outbox."""
+"""Which changes of a decision or its referral are events for the outbox."""
 
 from typing import Any
 
@@ -19,6 +19,15 @@ def announce_change(connection: Connection, before: Row[Any], after: Decision) -
     if is_decided and (not was_decided or _is_amended(before, after)):
         outbox.announce_case(connection, Event.CASE_DECIDED, before)
         outbox.result_is_owed(connection, before.id)
+    if after.referral and after.referral.escalated and not _was_escalated(before):
+        outbox.announce_case(connection, Event.REFERRAL_ESCALATED, before, referral=after.referral.id)
+
+
+def _was_escalated(before: Row[Any]) -> bool:
+    if before.decision is None:
+        return True
+    referral = Decision.model_validate_json(before.decision).referral
+    return referral is not None and referral.escalated
 
 
 def _is_amended(before: Row[Any], after: Decision) -> bool:

@@ -11,6 +11,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, field_validat
 from retinaq.shared.domain import Tier
 from retinaq.shared.triage.reading import Action
 
+LONGEST_RECALL_MONTHS = 60
+
 
 def checked_system(typed: str) -> str:
     """The URI that names a kind of identifier in FHIR, or nothing."""
@@ -34,7 +36,7 @@ class Rules(BaseModel):
     immediate_referral_days: int = Field(1, ge=0, le=90, title="Days until a referral made at once is overdue")
     routine_referral_months: int = Field(3, ge=1, le=24, title="Months to be seen after a routine referral")
     dilated_exam_months: int = Field(3, ge=1, le=24, title="Months to have a dilated examination")
-    recall_months: int = Field(12, ge=1, le=60, title="Months until recall")
+    recall_months: int = Field(12, ge=1, le=LONGEST_RECALL_MONTHS, title="Months until recall")
     audit_percent: float = Field(10, ge=0, le=100, title="Percent of cleared patients drawn for audit")
     hidden_answer_percent: float = Field(5, ge=0, le=100, title="Percent of cases read without the model's answer")
     referable_sensitivity: float = Field(

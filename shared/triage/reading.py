@@ -59,11 +59,12 @@ class Outcome(StrEnum):
     SEEN = "seen"
     DECLINED = "declined"
     UNREACHABLE = "unreachable"
+    DIED = "died"
     WITHDRAWN = "withdrawn"
 
 
 ATTENDED = (Outcome.SEEN, Outcome.TREATED)
-LOST = (Outcome.DECLINED, Outcome.UNREACHABLE)
+LOST = (Outcome.DECLINED, Outcome.UNREACHABLE, Outcome.DIED)
 
 
 class OtherFinding(StrEnum):

@@ -22,6 +22,7 @@ class Code(StrEnum):
     READ_BEFORE = auto()
     UNMET_REFERRAL = auto()
     ANOTHER_READER = auto()
+    LAPTOP_CORRECTION = auto()
     # What could not be seen
     PENDING = auto()
     FILE_FAILED = auto()
@@ -39,7 +40,6 @@ class Code(StrEnum):
     OTHER_DISEASE = auto()
     RESEARCH_METHOD = auto()
     REFERABLE_BEFORE = auto()
-    LINKED_RECORD = auto()
     CLEARED_AFTER_SLIP = auto()
     RANDOM_AUDIT = auto()
     # Why a decided case is open again
@@ -126,9 +126,9 @@ def _for_audit(facts: Facts) -> Iterator[Reason]:
     grounds = {
         Code.REASSIGNED: facts.decision_id is not None,
         Code.REFERABLE_BEFORE: facts.referable_before,
-        Code.LINKED_RECORD: facts.referable_elsewhere,
         Code.CLEARED_AFTER_SLIP: lowered and facts.told_otherwise,
-        Code.RANDOM_AUDIT: facts.drawn_for_audit,
+        # A reason of its own would tell of another site's finding to those who may not see that site.
+        Code.RANDOM_AUDIT: facts.drawn_for_audit or facts.referable_elsewhere,
     }
     yield from (Reason(code=code, tier=Tier.AUDIT) for code, holds in grounds.items() if holds)
 

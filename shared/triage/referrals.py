@@ -1,6 +1,6 @@
 """Changing an episode's referrals, after a reading, a correction or an outcome. Callers triage it afterwards."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime
 from typing import Any
 
@@ -9,6 +9,7 @@ from sqlalchemy import Connection, insert, update
 from retinaq.shared.database.clinic import referrals
 from retinaq.shared.database.columns import now
 from retinaq.shared.refusal import Conflict
+from retinaq.shared.triage.care import REPORT
 from retinaq.shared.triage.decision import Decision
 from retinaq.shared.triage.facts import Facts, Referral
 from retinaq.shared.triage.findings import Finding
@@ -100,9 +101,12 @@ def record_outcome(
     decision: Decision,
     rules: Rules,
     at: datetime | None = None,
+    details: Mapping[str, object] | None = None,
 ) -> Referral:
     """One that was met may have been amended since. If it was not met after all, it is for what is decided now."""
     changes: dict[str, object] = {"outcome": outcome, "closed_at": None if outcome is Outcome.OPEN else at or now()}
+    changes |= {"escalation_closed": referral.escalation_closed and outcome is referral.outcome, **(details or {})}
+    changes |= {"missed": False} if outcome in ATTENDED else dict.fromkeys(REPORT)
     if (
         outcome not in ATTENDED
         and decision.review_id
@@ -114,6 +118,29 @@ def record_outcome(
         changes |= {"action": decision.action, "due_on": decision.due_on(rules)}
     _change(connection, referral, **changes)
     return referral.model_copy(update=changes)
+
+
+def record_booking(connection: Connection, referral: Referral, booking: Mapping[str, object]) -> None:
+    if booking:
+        _change(connection, referral, **booking)
+
+
+def close_escalation(connection: Connection, referral: Referral) -> None:
+    _change(connection, referral, escalation_closed=True)
+
+
+def end_by_death(connection: Connection, referral: Referral | None) -> None:
+    """Moving and opting out end nothing: such a patient still needs an eye doctor."""
+    if referral and referral.outcome in (Outcome.OPEN, Outcome.UNREACHABLE):
+        _change(connection, referral, outcome=Outcome.DIED.value, closed_at=now(), escalation_closed=False)
+
+
+def reopen_if_alive(connection: Connection, facts: Facts) -> bool:
+    """The mark was taken back, has gone to its rightful patient, or has lapsed. Returns whether it was opened."""
+    if facts.referral and facts.referral.outcome is Outcome.DIED and not facts.presence.is_dead:
+        _change(connection, facts.referral, outcome=Outcome.OPEN.value, closed_at=None)
+        return True
+    return False
 
 
 def _owed(facts: Facts) -> tuple[Action, int | None, date | None]:

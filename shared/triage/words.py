@@ -44,6 +44,7 @@ _PHRASES = {
     Code.READ_BEFORE: "as read before",
     Code.UNMET_REFERRAL: "referred, and not yet seen",
     Code.ANOTHER_READER: "awaits another reader",
+    Code.LAPTOP_CORRECTION: "a laptop's correction would lower it, and waits for a clinician",
     Code.PENDING: "pending",
     Code.FILE_FAILED: "file failed",
     Code.NOT_PHOTOGRAPHED: "not photographed",
@@ -59,7 +60,6 @@ _PHRASES = {
     Code.OTHER_DISEASE: "{detail}",
     Code.RESEARCH_METHOD: "research method {detail}",
     Code.REFERABLE_BEFORE: "a clinician found this patient referable before",
-    Code.LINKED_RECORD: "a linked record asks for a reader",  # those who read this may not see its site
     Code.CLEARED_AFTER_SLIP: "cleared once the camera's dust was removed, after a slip said otherwise",
     Code.RANDOM_AUDIT: "random audit",
     Code.NOTHING_FOUND: "no referable retinopathy",

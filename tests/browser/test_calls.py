@@ -99,3 +99,35 @@ def test_a_printed_list_has_its_title_its_date_and_the_outcomes(clinic, cases, s
         [text] = printed_pages(page)
         assert [words for words in (f"As it stood on {today}", *expected) if words not in text] == []
         assert "Open again" not in text and "Sign out" not in text
+
+
+def test_a_referral_is_booked_and_treated_and_a_wrong_mark_is_undone(clinic, cases, sign_in):
+    today = clinic.case(cases[0])["started_on"]
+    page = sign_in("clinician", viewport=PHONE)
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto("/calls")
+    page.get_by_role("row", name="Asha").get_by_role("link", name="Hospital").click()
+    page.get_by_role("combobox", name="Hospital", exact=True).fill("General")
+    page.get_by_label("Appointment").fill(today)
+    page.get_by_role("button", name="Save the referral").click()
+    expect(page.locator("#done")).to_contain_text("The referral is: open.")
+
+    page.get_by_label("Who said so").press("Enter")
+    page.get_by_role("button", name="Has died").click()
+    expect(page.locator("#referral h2")).to_contain_text("died")
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("#referral h2")).to_contain_text("open")
+    assert [mark["value"] for mark in clinic.case(cases[0])["marks"]] == ["dead", "active"]
+
+    page.get_by_label("Months between screenings").fill("6")
+    page.get_by_role("button", name="Save the interval").click()
+    expect(page.locator("#recall")).to_contain_text("Dr Clinician: 6 months")
+    page.get_by_label("Hospital's grade, left eye").select_option(label="PDR")
+    page.get_by_label("Treatment").select_option(label="Laser")
+    page.get_by_role("button", name="Save the referral").click()
+    expect(page.locator("#done")).to_contain_text("The referral is: treated.")
+
+    page.goto("/calls?show=done")
+    page.get_by_role("button", name="Open again").click()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("row", name="Asha")).to_contain_text("left eye: PDR; treatment: laser")

@@ -155,3 +155,14 @@ def test_a_phone_starts_a_batch_and_has_a_photograph_graded_over_tls(browser, tm
             expect(page.locator("#done")).to_contain_text("Sent the left eye")
             wait_for(lambda: rows(stack.backend, jobs)[0].result_id)
             expect(patient_row(page, "7")).to_contain_text("Retake the right eye")
+
+
+def test_a_programme_wide_id_goes_to_its_patient_and_not_to_the_next(sign_in, camp, clinic):
+    page = sign_in("uploader")
+    page.goto("/live")
+    for patient, number in (("7", "943 476 5919"), ("8", None)):
+        if number:
+            page.get_by_label("Programme-wide ID").fill(number)
+        send(page, photograph(patient), patient, "left")
+        expect(page.locator("#done")).to_contain_text(f"of patient {patient}")
+    assert [clinic.case(case)["programme_id"] for case in (1, 2)] == ["9434765919", None]

@@ -22,7 +22,7 @@ def test_every_page_is_accessible_and_nothing_overlaps_or_scrolls_sideways(clini
     clinic.admin.patch(f"/users/{user['id']}", json={"roles": ["administrator", "clinician"]}).raise_for_status()
     paths = f"/worklist /cases/{case} /cases/{case}/slip /cases/{earlier}/letter /calls /dashboard /exports /programme"
     faults = {}
-    for path in f"{paths} /users /audit /account /sign-in".split():
+    for path in f"{paths} /cases/{earlier}/follow-up /users /audit /account /sign-in".split():
         assert page.goto(path).ok
         page.evaluate("document.querySelectorAll('details').forEach((details) => (details.open = true))")
         for width in WIDTHS:

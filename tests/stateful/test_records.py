@@ -24,16 +24,19 @@ from hypothesis.stateful import (
 from retinaq.services.follow_up.call_lists import CallQuery, call_list
 from retinaq.services.follow_up.papers import record_paper
 from retinaq.services.operations.erasure import erase_rows
+from retinaq.services.worklist import marks, proposals
 from retinaq.services.worklist.referrals import Ending, end_referral
 from retinaq.shared.assessment import Assessment
 from retinaq.shared.database.batches import jobs
-from retinaq.shared.database.clinic import referrals
+from retinaq.shared.database.clinic import patient_marks, referrals
+from retinaq.shared.database.columns import now
 from retinaq.shared.database.corrections import corrections
 from retinaq.shared.database.register import patients
 from retinaq.shared.domain import Status, Tier
 from retinaq.shared.jobs.backlog import end_jobs, requeue
 from retinaq.shared.refusal import Refusal
 from retinaq.shared.register.corrections import operations, undoing
+from retinaq.shared.register.enrolment import Register
 from retinaq.shared.triage import retriage
 from retinaq.shared.triage.episode import decision_of
 from tests.stateful.desk import Desk
@@ -54,6 +57,12 @@ ASSESSMENTS = {
     "blurred and flagged": ungradable(flagged=True, referable=True),
     "no fundus": Assessment(status=Status.REJECTED, reason="not a fundus photograph"),
 }
+FROM_THE_HOSPITAL = [
+    {"hospital": "General", "appointment_on": now().date()},
+    {"attendance": "missed"},
+    {"hospital_left_grade": 4, "treatment": "planned"},
+    {"treatment": "laser"},
+]
 
 picks = st.sampled_from(range(12))
 ids = st.sampled_from(["P1", "P2", "P3"])
@@ -122,12 +131,12 @@ class Records(RuleBasedStateMachine):
                 assert URGENCY[self.episodes[episode.id].tier] >= URGENCY[episode.tier]
                 assert self.episodes[episode.id].referral_id == episode.referral_id
 
-    def correct(self, operation, *arguments, **options):
+    def correct(self, operation, *arguments, site=None, **options):
         """Make a correction, check what it reports, and remember how things stood before it."""
         before, rows = self.episodes, spreadsheet(self.desk, list(self.episodes.values()))
         owners = {job.id: (job.episode_id, job.eye) for job in self.jobs.values()}
         try:
-            corrected = operation(self.desk.register, *arguments, **options)
+            corrected = operation(Register(self.connection, site or self.desk.batch.site_id), *arguments, **options)
         except Refusal:
             return False
         self.look()
@@ -135,7 +144,7 @@ class Records(RuleBasedStateMachine):
         fell = {e.id for e in self.episodes.values() if e.id in before and URGENCY[e.tier] < URGENCY[before[e.id].tier]}
         assert {one.episode for one in corrected.lowered if one.after} == fell
         if corrected.id:
-            self.undoable.append((corrected.id, self.steps_taken, rows, owners))
+            self.undoable.append((corrected.id, site or self.desk.batch.site_id, self.steps_taken, rows, owners))
         for gone in before.keys() - self.episodes.keys():
             self.told[corrected.episode_id] |= self.told.pop(gone, set())
         return True
@@ -214,7 +223,7 @@ class Records(RuleBasedStateMachine):
     def rename_or_merge(self, episode, patient):
         episode = self.pick(self.episodes, episode)
         own = [job.id for job in self.jobs.values() if job.episode_id == episode.id]
-        self.correct(operations.correct_id, episode.id, patient)
+        self.correct(operations.correct_id, episode.id, patient, site=episode.site_id)
         assert len({self.jobs[job].episode_id for job in own}) <= 1
         assert patient in self.sudden_loss() or not episode.sudden_loss
 
@@ -223,18 +232,20 @@ class Records(RuleBasedStateMachine):
     def decide_who_it_is(self, patient, agreeing):
         episode = next(episode for episode in self.episodes.values() if episode.variant)
         if patient:
-            made = self.correct(operations.different_person, episode.patient_id, patient, join=agreeing)
+            made = self.correct(
+                operations.different_person, episode.patient_id, patient, join=agreeing, site=episode.site_id
+            )
         else:
-            made = self.correct(operations.same_person, episode.patient_id, adopt=agreeing)
+            made = self.correct(operations.same_person, episode.patient_id, adopt=agreeing, site=episode.site_id)
         assert (patient or episode.patient) in self.sudden_loss() or not (made and episode.sudden_loss)
 
     @precondition(lambda self: self.undoable)
     @rule()
     def undo(self):
-        correction, made_at, rows, owners = self.undoable.pop()
+        correction, site, made_at, rows, owners = self.undoable.pop()
         is_untouched = self.steps_taken == made_at + 1
         try:
-            undoing.undo(self.desk.register, correction)
+            undoing.undo(Register(self.connection, site), correction)
         except Refusal:
             assert not is_untouched
             return
@@ -305,6 +316,84 @@ class Records(RuleBasedStateMachine):
         episode = self.episodes[episode.id]
         if episode.state == "reviewed":
             self.amend_only_the_note(episode)
+
+    @precondition(lambda self: any(episode.referral_id for episode in self.episodes.values()))
+    @rule(episode=picks, said=st.sampled_from(FROM_THE_HOSPITAL))
+    def follow_a_referral(self, episode, said):
+        episode = self.pick({e.id: e for e in self.episodes.values() if e.referral_id}, episode)
+        before = decision_of(episode).referral
+        try:
+            after = end_referral(self.connection, self.desk.user, episode.referral_id, Ending(**said))
+        except Refusal:
+            assert episode.advice == "recall"
+            return
+        self.referable_unseen.add(episode.id)
+        if before.outcome == "open":
+            assert (after.due_on, after.outcome == "open") == (
+                before.due_on,
+                "hospital" in said or "attendance" in said,
+            )
+
+    @precondition(lambda self: any(episode.patient for episode in self.episodes.values()))
+    @rule(episode=picks, status=st.sampled_from(["dead", "dead", "moved", "opted_out", "active"]), back=st.booleans())
+    def mark_a_patient(self, episode, status, back):
+        episode = self.pick({e.id: e for e in self.episodes.values() if e.patient}, episode)
+        tiers, was_open = {e.id: e.tier for e in self.episodes.values()}, self.open_referrals()
+        for said in [status, "active"] if back else [status]:
+            standing = marks.set_status(self.connection, self.desk.user, episode.id, marks.NewStatus(status=said))
+            assert standing.patient_status == said
+        self.look()
+        assert {e.id: e.tier for e in self.episodes.values()} == tiers
+        ended = {self.episodes[id_].patient_id for id_ in was_open - self.open_referrals()}
+        assert ended <= ({episode.patient_id} if status == "dead" and not back else set())
+        self.referable_unseen |= self.open_referrals() - was_open
+
+    @precondition(lambda self: any(episode.patient for episode in self.episodes.values()))
+    @rule(episode=picks, months=st.sampled_from([None, 1, 60]))
+    def set_a_recall_interval(self, episode, months):
+        episode = self.pick({e.id: e for e in self.episodes.values() if e.patient}, episode)
+        with self.no_act():
+            standing = marks.set_recall(self.connection, self.desk.user, episode.id, marks.NewRecall(months=months))
+        is_put_off = (standing.next_screening_on - episode.started_on).days > 366
+        assert is_put_off == (months == 60 and (episode.state, episode.advice) == ("reviewed", "recall"))
+
+    def open_referrals(self):
+        return {referral.episode_id for referral in self.desk.rows(referrals, referrals.c.outcome == "open")}
+
+    @precondition(lambda self: self.jobs)
+    @rule(job=picks, patient=ids, side=sides, accepted=st.booleans())
+    def push_a_correction(self, job, patient, side, accepted):
+        before, was_open = self.episodes, self.open_referrals()
+        with self.desk.as_a_laptop():
+            said = {"patient": patient, "eye": side, "sudden_loss": False}
+            self.desk.send_manifest([(self.pick(self.jobs, job), said)])
+        self.look()
+        for episode in before.values():
+            if episode.id in self.episodes and episode.tier is not Tier.AUDIT:
+                assert URGENCY[self.episodes[episode.id].tier] >= URGENCY[episode.tier]
+        assert was_open & self.episodes.keys() <= self.open_referrals()
+        waiting = proposals.list_waiting(self.connection, self.desk.user).items
+        assert {one.case for one in waiting} == {e.id for e in self.episodes.values() if e.held_tier}
+        for one in waiting:
+            if accepted:
+                proposals.give_verdict(self.connection, self.desk.user, one.id, proposals.Verdict(verdict="accept"))
+            else:
+                self.referable_unseen.add(one.case)
+
+    @rule(resident=ids, name=names, result=results)
+    def move_the_batches_to_a_site_that_has_a_patient(self, resident, name, result):
+        before, marked = self.sudden_loss(), len(self.desk.rows(patient_marks))
+        self.desk.open_batch(f"Site {self.steps_taken}")
+        self.desk.grade(self.desk.upload(patient=resident, name=name, eye="left"), ASSESSMENTS[result])
+        self.look()
+        owners = {job.id: self.episodes[job.episode_id].patient for job in self.jobs.values() if job.episode_id}
+        self.desk.move_batches_here()
+        self.look()
+        for job, patient in owners.items():
+            episode = self.episodes[self.jobs[job].episode_id]
+            assert (episode.patient, episode.site_id) == (patient, self.desk.batch.site_id)
+        assert (before <= self.sudden_loss(), len(self.desk.rows(patient_marks))) == (True, marked)
+        self.undoable.clear()
 
     def amend_only_the_note(self, episode):
         [before] = spreadsheet(self.desk, [episode]).values()
@@ -398,7 +487,8 @@ class Records(RuleBasedStateMachine):
     def check_what_changed(self):
         if changed := [e for e in self.episodes.values() if self.checked.get(e.id) != e]:
             check_views(self.desk, changed)
-            outdated = {e.id for e in self.episodes.values() if self.told[e.id] - {e.advice} and not e.being_graded}
+            living = [e for e in self.episodes.values() if e.patient_status != "dead"]
+            outdated = {e.id for e in living if self.told[e.id] - {e.advice} and not e.being_graded}
             if outdated:
                 assert outdated <= {
                     e.id for e in call_list(self.connection, self.desk.user, CallQuery(show="changed")).items

@@ -13,9 +13,10 @@ from retinaq.services.programme.exports.table import screenings_csv
 from retinaq.services.worklist.episodes import Scope
 from retinaq.services.worklist.listing import WorklistQuery, worklist
 from retinaq.services.worklist.reports import load_reports
+from retinaq.shared.triage.episode import decision_of
 from tests.support.camps import read_csv
 
-LISTS = {"open": "open", "declined": "lost", "unreachable": "lost", "seen": "done", "treated": "done"}
+LISTS = {"open": "open", "declined": "lost", "unreachable": "lost", "seen": "done", "treated": "done", "died": None}
 ACTIONS_OF_TIER = {
     "urgent": {"immediate"},
     "refer": {"immediate", "routine"},
@@ -44,7 +45,7 @@ def check_views(desk, episodes):
     rows = spreadsheet(desk, episodes)
     listed = {entry.id: entry for entry in worklist(connection, user, WorklistQuery(state="any")).items}
     visits = {visit.episode: visit for visit in camp.visits(connection, desk.batch.id, VisitQuery()).items}
-    shown = {LISTS[row["outcome"]] for row in rows.values() if row["outcome"]} | {"open"}
+    shown = {LISTS[row["outcome"]] for row in rows.values() if row["outcome"]} - {None} | {"open"}
     calls = {
         show: {entry.id: entry for entry in call_list(connection, user, CallQuery(show=show)).items} for show in shown
     }
@@ -54,15 +55,31 @@ def check_views(desk, episodes):
         amendment_under_way = row["state"] in ("second_read", "arbitration") and row["read_on"]
         assert row["action"] in ACTIONS_OF_TIER[row["tier"]] or amendment_under_way
         assert [show for show in calls if episode.id in calls[show]] == (
-            [LISTS[row["outcome"]]] if row["outcome"] else []
+            [LISTS[row["outcome"]]] if LISTS.get(row["outcome"]) else []
         )
-        if row["outcome"] and row["action"]:
+        if LISTS.get(row["outcome"]) and row["action"]:
             call = calls[LISTS[row["outcome"]]][episode.id]
             assert (call.action, str(call.due_on), call.tier) == (row["action"], row["due_on"], row["tier"])
         if visit := visits.get(episode.id):
             assert (visit.tier, visit.reason, "; ".join(visit.steps)) == (row["tier"], row["reason"], row["steps"])
             assert (visit.advice == "done") == (row["tier"] in ("audit", "clear"))
         _check_papers(desk, episode, row)
+        _check_follow_up(desk, episode, row)
+
+
+def _check_follow_up(desk, episode, row):
+    def is_on(show):
+        return bool(call_list(desk.connection, desk.user, CallQuery(show=show, case=episode.id)).items)
+
+    attended = row["outcome"] in ("seen", "treated")
+    assert (row["attendance"] == "attended") == attended
+    assert attended or not (row["treatment"] or row["hospital_left_grade"])
+    assert row["outcome"] == "treated" or row["treatment"] != "laser"
+    assert row["outcome"] != "died" or row["patient_status"] == "dead"
+    if row["outcome"] == "unreachable":
+        assert is_on("escalated") == (decision_of(episode).referral.action == "immediate")
+    if row["patient_status"] != "active":
+        assert not is_on("recall")
 
 
 def _check_papers(desk, episode, row):
@@ -92,5 +109,8 @@ def check_figures(desk):
     assert figures.screenings == len(rows)
     for outcome in LISTS:
         assert figures.referrals[outcome] == sum(row["outcome"] == outcome for row in rows)
+    pathways = figures.pathways.values()
+    assert sum(one.attended for one in pathways) == sum(row["attendance"] == "attended" for row in rows)
+    assert sum(one.booked for one in pathways) == sum(bool(row["appointment_on"]) for row in rows)
     for tier, backlog in figures.backlog.items():
         assert backlog.waiting == sum(row["tier"] == tier and row["state"] != "reviewed" for row in rows)

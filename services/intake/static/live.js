@@ -20,10 +20,11 @@ chooser.addEventListener("change", () => {
   chooser.submit();
 });
 
-async function send({ patient, eye, file }) {
+async function send({ patient, number, eye, file }) {
   const body = new FormData();
+  const details = { patient, eye, programme_id: number || null };
   // Under the patient's ID, so that a file picked twice by mistake is reported, and not taken from its first patient.
-  body.append("descriptions", JSON.stringify([{ file: `${patient}/${file.name}`, details: { patient, eye } }]));
+  body.append("descriptions", JSON.stringify([{ file: `${patient}/${file.name}`, details }]));
   body.append("file", file);
   const { jobs } = await api(`/api/v1/batches/${form.dataset.batch}/images`, { body });
   if (jobs[0].status !== "rejected") return;
@@ -40,12 +41,16 @@ function prepareForNext(sent) {
   if (sameFile) fields.file.value = "";
   if (fields.eye.value === sent.eye && sameFile) fields.eye.value = samePatient && !bothEyes ? OTHER_EYE[sent.eye] : "";
   if (samePatient && sameFile && bothEyes) fields.patient.value = "";
+  // Left there, the number would be given to the next patient too. `previous` keeps it for the other eye.
+  if (fields.programme_id.value.trim() === sent.number) fields.programme_id.value = "";
   keepDraft(form);
 }
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  const sent = { patient: fields.patient.value.trim(), eye: fields.eye.value, file: fields.file.files[0] };
+  const patient = fields.patient.value.trim();
+  const number = fields.programme_id.value.trim() || (previous?.patient === patient ? previous.number : "");
+  const sent = { patient, number, eye: fields.eye.value, file: fields.file.files[0] };
   const what = `the ${sent.eye} eye of patient ${sent.patient}`;
   once(form, async () => {
     announce(null);

@@ -9,9 +9,11 @@ from retinaq.services.worklist.reports import AUTOMATED, Report
 from retinaq.shared.database.register import episodes
 from retinaq.shared.register.details import year_of_birth
 from retinaq.shared.tables.writing import csv_lines
+from retinaq.shared.triage.care import REPORT
 from retinaq.shared.triage.decision import EyeResult
 from retinaq.shared.triage.evidence import SIDES
 from retinaq.shared.triage.eyes import model_eye
+from retinaq.shared.triage.marks import PatientStatus
 from retinaq.shared.triage.reading import EyeReading
 
 _PARTICULARS = (
@@ -27,6 +29,7 @@ _PARTICULARS = (
     "reason",
     "state",
 )
+_OF_THE_REFERRAL = ("hospital", "appointment_on", "attendance", *REPORT, "escalated")
 _HEADER = (
     "case",
     *_PARTICULARS,
@@ -34,6 +37,8 @@ _HEADER = (
     *(f"model_{side}_grade" for side in SIDES),
     *("action", "due_on", "outcome", "reader", "read_on", "other_findings", "note"),
     *("birth_year", "history", "steps", "programme_id"),
+    *_OF_THE_REFERRAL,
+    *("patient_status", "next_screening_on"),
 )
 
 
@@ -75,6 +80,11 @@ def _row(report: Report) -> list[object]:
         "; ".join(decision.concerns),
         "; ".join(decision.steps),
         report.episode.programme_id,
+        *(decision.referral and getattr(decision.referral, name) for name in _OF_THE_REFERRAL),
+        decision.presence.status,
+        decision.next_screening(report.rules, report.episode.started_on)
+        if decision.presence.status is PatientStatus.ACTIVE
+        else None,
     ]
 
 

@@ -10,12 +10,13 @@ from sqlalchemy import ColumnElement, Row, Table, delete, exists, select, update
 
 from retinaq.shared.changes import note_merge
 from retinaq.shared.database.batches import jobs
-from retinaq.shared.database.clinic import calls, findings, papers, referrals, reviews
+from retinaq.shared.database.clinic import calls, findings, papers, patient_marks, referrals, reviews
 from retinaq.shared.database.laptops import proposals
 from retinaq.shared.database.messages import consents
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.domain import Status, Tier
 from retinaq.shared.register import entries
+from retinaq.shared.register.corrections import holding
 from retinaq.shared.register.corrections.photographs import details_of
 from retinaq.shared.register.details import PARTICULARS, Identity
 from retinaq.shared.register.enrolment import Register
@@ -30,12 +31,12 @@ from retinaq.shared.triage.episode import (
 from retinaq.shared.triage.findings import Finding
 from retinaq.shared.triage.reading import Outcome
 from retinaq.shared.triage.referrals import follow_photographs
-from retinaq.shared.triage.tiers import is_below
+from retinaq.shared.triage.tiers import is_below, most_urgent
 
-OF_THE_VISIT = (reviews, referrals, calls, papers, proposals, consents)
+OF_THE_VISIT = (reviews, referrals, calls, papers, proposals, consents, patient_marks)
 """The tables whose rows stay with an episode when its photographs leave, and go along when it joins another."""
 
-_TIERS = select(*episodes.c["id", "tier", "decision"], patients.c.identifier).select_from(episodes.outerjoin(patients))
+_TIERS = select(*episodes.c["id", "tier", "held_tier"], patients.c.identifier).select_from(episodes.outerjoin(patients))
 
 
 class Lowered(BaseModel):
@@ -54,8 +55,10 @@ class Lowered(BaseModel):
 class Mending:
     """One correction under way. Nothing is triaged, and no referral is changed, until `finish`."""
 
-    def __init__(self, register: Register) -> None:
+    def __init__(self, register: Register, *, unconfirmed_by: int | None = None) -> None:
+        """`unconfirmed_by` is the user of a laptop whose word may lower no alarm."""
         self.register, self.connection = register, register.connection
+        self._unconfirmed_by = unconfirmed_by
         self._episodes: set[int] = set()
         self._patients: set[int] = set()
         self._mistaken: set[int] = set()
@@ -125,6 +128,8 @@ class Mending:
             "left_absent": source.left_absent or target.left_absent,
             "right_absent": source.right_absent or target.right_absent,
         }
+        if source.held_tier:
+            joined["held_tier"] = most_urgent(source.held_tier, target.held_tier or source.held_tier)
         if was_read:  # its reads must not pass for ones under way in the target
             joined["read_round"] = max(source.read_round, target.read_round) + 1
         self.connection.execute(update(episodes).where(episodes.c.id == target_id).values(joined))
@@ -135,10 +140,24 @@ class Mending:
         self.touch([target_id])
 
     def has_been_followed_up(self, episode_id: int) -> bool:
-        """Whether the patient has been given a paper, called, asked for consent, or had an outcome recorded."""
+        """Whether the patient has been given a paper, called, asked for consent, marked, or had an outcome recorded."""
         ended = referrals.c.outcome.not_in([Outcome.OPEN.value, Outcome.WITHDRAWN.value])
-        spoken_to = any(self._has(episode_id, table) for table in (calls, papers, consents))
+        spoken_to = any(self._has(episode_id, table) for table in (calls, papers, consents, patient_marks))
         return spoken_to or self._has(episode_id, referrals, ended)
+
+    def must_keep_alarm(self, episode_id: int) -> bool:
+        return self._unconfirmed_by is not None and self._episode(episode_id).tier in (Tier.URGENT, Tier.REFER)
+
+    def release(self, episode: Row[Any], departed: list[Finding]) -> None:
+        """Let a laptop's correction lower the alarm that was held, now that a clinician has agreed."""
+        holding.release(self.connection, episode)
+        self._departed[episode.id] += departed
+        self.vacate([episode.id], [])
+        if episode.patient_id:
+            self._patients.add(episode.patient_id)
+
+    def is_marked(self, episode_id: int) -> bool:
+        return self._has(episode_id, patient_marks)
 
     def finish(self) -> list[Lowered]:
         """Let referrals follow the findings, drop what is left empty, and triage all that it bears on."""
@@ -148,8 +167,11 @@ class Mending:
         owners = self.connection.scalars(select(episodes.c.patient_id).where(episodes.c.id.in_(self._episodes)))
         bearing = {*self._patients, *filter(None, owners)}
         related = episodes.c.id.in_(lock_patients(self.connection, bearing, self._episodes))
-        before = self.connection.execute(_TIERS.where(related, episodes.c.decision.is_not(None))).all()
+        # Whoever corrects one site's record learns nothing of what that does to a linked record at another.
+        own = (episodes.c.site_id + 0 == self.register.site_id) | episodes.c.id.in_(self._episodes)
+        before = self.connection.execute(_TIERS.where(related, own, episodes.c.decision.is_not(None))).all()
         self._follow_findings()
+        self._hold_alarms([row for row in before if row.id in self._episodes])
         for episode_id in sorted(self._vacated):
             self._drop_if_empty(episode_id)
         for patient_id in sorted(self._patients):
@@ -172,13 +194,26 @@ class Mending:
     def _follow_findings(self) -> None:
         changed = select(episodes).where(episodes.c.id.in_(self._departed))
         for episode in self.connection.execute(changed).all():
-            facts, departed = load_facts(self.connection, episode), self._departed[episode.id]
+            facts, departed = (
+                load_facts(self.connection, episode),
+                [] if self._unconfirmed_by else self._departed[episode.id],
+            )
             follow_photographs(self.connection, episode.id, facts, departed, load_rules(self.connection))
+
+    def _hold_alarms(self, before: Iterable[Row[*tuple[Any, ...]]]) -> None:
+        for row in before:
+            if row.held_tier:
+                holding.release_if_needless(self.connection, self._episode(row.id))
+            if self._unconfirmed_by and row.tier in holding.HELD_TIERS:
+                departed = self._departed.get(row.id, [])
+                holding.hold_if_lowered(self.connection, self._episode(row.id), departed, self._unconfirmed_by)
 
     def _drop_if_empty(self, episode_id: int) -> None:
         """An episode with no photographs stays in view if anyone has acted on it, or if its history asks for it."""
         standing = referrals.c.outcome != Outcome.WITHDRAWN.value
-        in_use = any(self._has(episode_id, table) for table in (jobs, reviews, calls, papers, consents))
+        in_use = any(self._has(episode_id, table) for table in (jobs, reviews, calls, papers, consents, patient_marks))
+        held = select(episodes.c.held_tier).where(episodes.c.id == episode_id)
+        in_use = in_use or self.connection.scalar(held) is not None
         if not (in_use or self._has(episode_id, referrals, standing)) and entries.release(self.connection, episode_id):
             self.connection.execute(delete(referrals).where(referrals.c.episode_id == episode_id))
             self.connection.execute(delete(episodes).where(episodes.c.id == episode_id))

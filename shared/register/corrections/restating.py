@@ -105,7 +105,8 @@ def _move(mending: Mending, episode_id: int | None, own: Sequence[_Change]) -> i
     mending.mistake(old_patient)
     if episode_id and len(set(owners)) == 1 and _count(connection, jobs.c.episode_id == episode_id) == len(own):
         same_person = old_patient in (None, owners[0])
-        may_go = same_person or (owners[0] is not None and not entries.holds_patient(connection, episode_id))
+        stays = entries.holds_patient(connection, episode_id) or mending.is_marked(episode_id)
+        may_go = same_person or (owners[0] is not None and not stays)
         if old_patient is None or (may_go and mending.register.join_episode(owners[0], day) is None):
             episode_id = mending.hand_over(episode_id, owners[0], day)
             moved = {job.id: job for job in find_jobs(connection, jobs.c.id.in_([change.job.id for change in own]))}
@@ -129,7 +130,8 @@ def _can_be_folded(mending: Mending, episode_id: int, target: int) -> bool:
     owners = {row.id: row.patient_id for row in connection.execute(both)}
     if len(owners) < 2 or owners[target] is None or _count(connection, jobs.c.episode_id == episode_id):
         return False
-    if owners[episode_id] != owners[target] and mending.has_been_followed_up(episode_id):
+    is_anothers = owners[episode_id] != owners[target]
+    if is_anothers and (mending.has_been_followed_up(episode_id) or mending.must_keep_alarm(episode_id)):
         return False
     return entries.release(connection, episode_id)
 

@@ -15,7 +15,7 @@ from sqlalchemy import Column, ColumnElement, Connection, Date, Table, delete, i
 
 from retinaq.shared.changes import note_changes
 from retinaq.shared.database.batches import jobs
-from retinaq.shared.database.clinic import calls, papers, referrals, reviews
+from retinaq.shared.database.clinic import calls, papers, patient_marks, referrals, reviews
 from retinaq.shared.database.columns import UtcDateTime, now
 from retinaq.shared.database.corrections import corrections
 from retinaq.shared.database.engine import upsert
@@ -37,6 +37,7 @@ _MOVED = {  # it only changes these columns
     calls: ("episode_id",),
     consents: ("episode_id",),
     papers: ("episode_id",),
+    patient_marks: ("episode_id",),
     proposals: ("episode_id",),
 }
 _CLAIM = ("claimed_by", "claimed_until")

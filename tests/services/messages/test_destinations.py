@@ -53,3 +53,23 @@ def test_a_paused_destination_keeps_its_messages_and_a_removed_one_drops_them(cl
     assert [delivery["state"] for delivery in courier.log()] == ["sent", "sent", "dropped"]
     assert [(row.url, row.secret) for row in rows(backend, subscriptions)] == [(None, None)]
     assert clinic.admin.delete(path).status_code == 404
+
+
+def test_no_answer_page_or_log_shows_a_password_when_things_go_wrong(clinic, courier, hook, mail, caplog):
+    hook.answer = lambda body: 401
+    here = f"127.0.0.1:{hook.port}"
+    failing = [f"{scheme}://user:hunter2@{here}/hunter2?key=hunter2" for scheme in ("http", "https", "json")]
+    failing += [f"gotify://{here}/hunter2", mail.url.replace("//", "//user:hunter2@")]
+    refused = ["http://user:hunter2@", "nothing://user:hunter2@127.0.0.1", f"http://user:hunter2@{here}/" + "x" * 2000]
+    refused += [f"http://127.0.0.1:{hook.port}/hunter2@{here}", f"http://user:a@localhost#hunter2@{here}", "hunter2\0"]
+    answers = [clinic.admin.post("/subscriptions", json={"url": url, "events": ["case.urgent"]}) for url in refused]
+    answers.append(clinic.admin.post("/subscriptions", json={"url": failing[0]}))
+    assert {answer.status_code for answer in answers} == {422}
+    added = [courier.subscribe(url, "case.urgent") for url in failing]
+    for destination in added:
+        clinic.admin.post(f"/subscriptions/{destination['id']}/test").raise_for_status()
+    courier.go()
+    assert [(one["state"], bool(one["note"])) for one in courier.log()] == [("waiting", True)] * len(failing)
+    paths = ("/subscriptions", "/deliveries", "/audit", "http://localhost/messages", "http://localhost/audit")
+    answers += [clinic.admin.get(path).raise_for_status() for path in paths]
+    assert "hunter2" not in "".join(answer.text for answer in answers) + str(added) + caplog.text

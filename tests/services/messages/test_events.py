@@ -119,3 +119,16 @@ def test_a_batch_is_finished_once_for_each_spell_of_work(clinic, backend, courie
     clinic.photograph("2_right.jpg", 0)
     courier.go()
     assert [event["data"]["total"] for event in hook.received] == [2, 4]
+
+
+def test_an_urgent_referral_that_ends_unreachable_is_escalated_once_and_without_delay(clinic, courier, hook, mail):
+    for destination in (hook, mail):
+        courier.subscribe(destination.url, "referral.escalated", "case.decided")
+    for patient, grade in (("P1", 4), ("P2", 2)):
+        review(clinic.admin, clinic.screen(patient, left=grade), left=grade).raise_for_status()
+    courier.go()
+    for referral in (1, 2, 1):
+        clinic.admin.patch(f"/referrals/{referral}", json={"outcome": "unreachable"}).raise_for_status()
+    courier.go(later=False)
+    assert [(event["type"], event["data"]["referral"]) for event in hook.received[2:]] == [("referral.escalated", 1)]
+    assert mail.subjects()[1:] == ["retinaq: 1 urgent patient unreachable"]

@@ -253,3 +253,22 @@ def test_what_a_laptop_sent_before_its_first_push_the_centre_does_not_repeat(new
         programme.centre.grade(before=4, after=4)
         assert ["(before)" in text for text in centre.texts()] == [True, False]
         assert "same next step" in centre.courier.log(state="dropped")[0]["note"]
+
+
+@pytest.mark.parametrize(("status", "sent"), [("dead", 0), ("opted_out", 0), ("moved", 1)])
+def test_nothing_goes_to_a_patient_who_is_dead_or_has_opted_out_at_any_site(clinic, gateway, status, sent):
+    gateway.read(gateway.patient(left=4, programme_id="123456"), 4)
+    elsewhere = clinic.screen("S1", site="South", programme_id="123456")
+    due = gateway.patient("P2", captured_on=(now() - timedelta(days=400)).date())
+    for case in (elsewhere, due):
+        clinic.admin.put(f"/cases/{case}/status", json={"status": status}).raise_for_status()
+    assert len(gateway.texts()) == sent
+
+
+def test_the_result_of_someone_who_was_marked_dead_waits_until_they_are_said_to_be_alive(clinic, gateway):
+    earlier = gateway.patient(captured_on=(now() - timedelta(days=100)).date())
+    clinic.admin.put(f"/cases/{earlier}/status", json={"status": "dead"}).raise_for_status()
+    gateway.read(clinic.screen("P1", left=4), 4)
+    assert gateway.texts() == []
+    clinic.admin.put(f"/cases/{earlier}/status", json={"status": "active"}).raise_for_status()
+    assert len(gateway.texts()) == 1

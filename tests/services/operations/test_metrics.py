@@ -42,8 +42,9 @@ def test_metrics_count_who_waits_and_fall_when_they_are_seen_to(clinic, backend)
     assert late["retinaq_oldest_urgent_seconds"] // 3600 == 25
     assert (late["retinaq_messages_waiting"], late["retinaq_oldest_message_seconds"] // 3600) == (2, 1)
     review(clinic.admin, unread, left=4).raise_for_status()
-    clinic.admin.patch("/referrals/1", json={"outcome": "seen"}).raise_for_status()
-    assert counts() == [0, 0, 0, 0]
+    for outcome, escalated in (("unreachable", 1), ("seen", 0)):
+        clinic.admin.patch("/referrals/1", json={"outcome": outcome}).raise_for_status()
+        assert (counts(), metrics(clinic)["retinaq_referrals_escalated"]) == ([0, 0, 0, 0], escalated)
 
 
 def test_every_metric_that_an_alert_names_is_served(clinic):

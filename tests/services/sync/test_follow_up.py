@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from retinaq.shared.database.columns import now
@@ -120,3 +122,70 @@ def test_consent_to_messages_goes_once(centre, laptop):
     laptop.push()
     laptop.push()
     assert [(one.phone, one.given) for one in rows(centre.backend, consents)] == [("+919876543210", True)]
+
+
+def record(installation, **fields):
+    referral = installation.case_of("P1")["referrals"][-1]
+    installation.admin.patch(f"/referrals/{referral['id']}", json=fields).raise_for_status()
+
+
+def course(installation, *names):
+    return [installation.case_of("P1")["referrals"][-1][name] for name in names]
+
+
+def day(days):
+    return str(now().date() + timedelta(days=days))
+
+
+@pytest.mark.portable
+def test_a_booking_applies_at_once_and_the_hospitals_report_waits(centre, laptop):
+    refer(laptop)
+    record(laptop, hospital="General", appointment_on=day(0))
+    record(laptop, hospital_left_grade=4, treatment="laser")
+    names = ("hospital", "appointment_on", "hospital_left_grade", "treatment", "outcome")
+    for _ in range(2):
+        laptop.push()
+        assert course(centre, *names) == ["General", day(0), None, None, "open"]
+    assert "left eye: PDR; treatment: laser" in centre.admin.get("http://localhost/proposals").text
+    settle(centre, "accept").raise_for_status()
+    record(centre, hospital_right_grade=2)
+    for _ in range(2):
+        laptop.push()
+        for one in (centre, laptop):
+            assert course(one, *names, "hospital_right_grade") == ["General", day(0), 4, "laser", "treated", 2]
+    assert waiting(centre) == centre.case_of("P1")["calls"] == []
+
+
+def test_bookings_made_apart_are_joined_and_one_that_is_replaced_unseen_is_noted(centre, laptop):
+    refer(laptop)
+    laptop.push()
+    record(centre, hospital="General", appointment_on=day(1))
+    record(laptop, appointment_on=day(2))
+    for _ in range(2):
+        laptop.push()
+        assert [course(one, "hospital", "appointment_on") for one in (centre, laptop)] == [["General", day(2)]] * 2
+    assert [call["note"] for call in centre.case_of("P1")["calls"]] == [
+        f"Booked before a laptop changed it: General, {day(1)}"
+    ]
+
+
+def test_a_report_fills_the_gaps_of_an_outcome_that_the_centre_recorded_later(centre, laptop):
+    refer(laptop)
+    laptop.push()
+    record(laptop, hospital_left_grade=4, hospital_right_grade=0, treatment="planned")
+    record(centre, hospital_right_grade=1, outcome="treated")
+    laptop.push()
+    settle(centre, "accept").raise_for_status()
+    assert course(centre, "hospital_left_grade", "hospital_right_grade", "outcome") == [4, 1, "treated"]
+
+
+def test_an_unreachable_urgent_patient_is_escalated_while_the_outcome_waits(centre, laptop):
+    centre.admin.post("/subscriptions", json={"url": centre.url, "events": ["referral.escalated"]}).raise_for_status()
+    refer(laptop)
+    laptop.end_referral("P1", "unreachable")
+    for _ in range(2):
+        laptop.push()
+        assert (outcomes(centre), centre.listed("/calls", show="escalated")) == (["open"], ["P1"])
+    assert [one["event"] for one in centre.admin.get("/deliveries").json()["items"]] == ["referral.escalated"]
+    settle(centre, "decline").raise_for_status()
+    assert centre.listed("/calls", show="escalated") == []

@@ -111,7 +111,7 @@ def test_only_someone_who_sees_both_records_can_link_two_spellings(clinic):
 
     outsider = clinic.user("camp", site="North")
     assert "Hidden" not in outsider.get(f"http://localhost/cases/{case}").text
-    assert (confirm(outsider), others(clinic, case)) == (403, [])
+    assert (confirm(outsider), others(clinic, case)) == (409, [])
     assert clinic.admin.post(f"/cases/{case}/link", json={"records": [2]}).status_code == 409
     assert (confirm(clinic.admin), others(clinic, case), doubts(clinic)) == (204, [earlier], [])
     third = clinic.screen("8", site="East", name="Asha Devi", programme_id=NUMBER)
@@ -170,3 +170,49 @@ def test_a_push_carries_it_and_does_not_undo_the_centres_correction(new_backend)
             laptop.camp().apply(f"patient,phone\n7,{phone}")
             laptop.push()
             assert [centre.case(case)[name] for name in ("programme_id", "phone", "variant")] == [number, phone, 0]
+
+
+def as_seen_by(user, clinic, case):
+    """All that a user can read of a case and its batch, less what differs between any two patients."""
+    shown = user.get(f"/cases/{case}").json()
+    linking = ("referral_open_elsewhere", "link_in_doubt", "holders", "may_confirm_link", "other_screenings")
+    visits = user.get(f"/batches/{clinic.camp().id}/patients").json()["items"]
+    [visit] = [one for one in visits if one["episode"] == case]
+    problems = user.get(f"/batches/{clinic.camp().id}/problems").json()["items"]
+    return (
+        [shown[name] for name in (*linking, "tier", "reason", "patient_status", "death_in_doubt", "marks")],
+        [visit[name] for name in ("reasons", "steps", "referral_open", "identity_in_doubt", "patient_status")],
+        [problem["kind"] for problem in problems if problem["episode"] == case],
+    )
+
+
+@pytest.mark.parametrize("name", ["Asha Devi", "Someone Else"])
+def test_with_no_open_referral_an_outsider_cannot_tell_that_there_is_another_record(clinic, name):
+    earlier = at_the_clinic(clinic, grade=4)
+    clinic.admin.patch("/referrals/1", json={"outcome": "treated"}).raise_for_status()
+    clinic.admin.put(f"/cases/{earlier}/status", json={"status": "opted_out"}).raise_for_status()
+    linked = clinic.screen("7", name=name, programme_id=NUMBER)
+    clinic.rules(audit_percent=100 if name == "Asha Devi" else 0)
+    alone = clinic.screen("8", name=name, programme_id="1234567890")
+    outsider = clinic.user("camp", site="North")
+    assert as_seen_by(outsider, clinic, linked) == as_seen_by(outsider, clinic, alone)
+
+
+def test_a_correction_does_not_name_the_linked_record_whose_tier_it_lowers(clinic):
+    case = clinic.screen("7", left=4, programme_id=NUMBER, captured_on=LAST_YEAR)
+    review(clinic.admin, case, left=4).raise_for_status()
+    later = clinic.screen("C-17", site="Hidden Clinic", programme_id=NUMBER)
+    [left] = clinic.case(case)["eyes"]["left"]["photographs"]
+    assert clinic.case(later)["tier"] == "audit"
+    moved = clinic.user("camp", site="North").patch(f"/jobs/{left}", json={"patient": "8"})
+    assert ([one["episode"] for one in moved.json()["lowered"]], "C-17" in moved.text) == ([case], False)
+    assert clinic.case(later)["tier"] == "clear"
+
+
+@pytest.mark.parametrize(("outcome", "shown"), [("open", True), ("unreachable", True), ("seen", False)])
+def test_the_camp_learns_that_a_patient_in_front_of_it_has_still_to_be_seen(clinic, outcome, shown):
+    at_the_clinic(clinic, grade=4)
+    clinic.admin.patch("/referrals/1", json={"outcome": outcome}).raise_for_status()
+    clinic.screen("7", programme_id=NUMBER)
+    page = clinic.user("camp", "uploader", site="North").get(f"http://localhost/live?batch={clinic.camp().id}").text
+    assert (clinic.camp().visits()["7"]["referral_open"], "not yet seen" in page) == (shown, shown)
