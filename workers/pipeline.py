@@ -1,6 +1,6 @@
 """The four stages, with a typed value between each two. Serving, calibration, evaluation and benchmarks run these."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from retinaq.shared.photographs import UnreadablePhotograph
 from retinaq.workers.arrays import resized
 from retinaq.workers.artefact import dump, jpeg, load, png
 from retinaq.workers.enhancement.exposure import blank_about, measure_exposure
-from retinaq.workers.enhancement.field_of_view import FIELD_SIDE, depth_inside, outline_mask, read_field
+from retinaq.workers.enhancement.field_of_view import FIELD_SIDE, Field, depth_inside, outline_mask, read_field
 from retinaq.workers.enhancement.illumination import normalise
 from retinaq.workers.features.clinical import agreeing_with, measure
 from retinaq.workers.features.findings import Findings
@@ -30,6 +30,7 @@ from retinaq.workers.segmentation.survey import SURVEY_SIDE, Point
 from retinaq.workers.stage_values import Described, Enhanced, Segmented
 
 Pictures = dict[str, bytes]  # to keep, by name
+Clean = Callable[[Field], Field]  # takes a camera's dust out
 _THUMBNAIL_SIDE = 160
 _FOVEA_RADIUS = 0.05  # of the field
 
@@ -55,21 +56,25 @@ class Pipeline:
         self.models = ModelFolder(model_dir)
         self._methods: dict[Method, GradingMethod] = {Method.DEFAULT: DefaultMethod(self.models)}
 
-    def assess(self, original: bytes, method: Method = Method.DEFAULT, keep_masks: bool = False) -> Assessed:
+    def assess(
+        self, original: bytes, method: Method = Method.DEFAULT, keep_masks: bool = False, clean: Clean | None = None
+    ) -> Assessed:
         """All four stages, in this process."""
         try:
-            enhanced, previews = self.enhance(original, method)
+            enhanced, previews = self.enhance(original, method, clean)
         except UnreadablePhotograph as error:
             return Assessed(self._rejected(error, method), {})
         segmented, masks = self.segment(enhanced, method, keep_masks)
         return Assessed(self.grade(self.describe(segmented, method), method), previews | masks)
 
-    def run(self, stage: Stage, method: Method, data: bytes, keep_masks: bool = False) -> StageOutput:
+    def run(
+        self, stage: Stage, method: Method, data: bytes, keep_masks: bool = False, clean: Clean | None = None
+    ) -> StageOutput:
         """One stage, for a worker. `data` is the original for enhancement, and then the stage before's artefact."""
         match stage:
             case Stage.ENHANCEMENT:
                 try:
-                    enhanced, previews = self.enhance(data, method)
+                    enhanced, previews = self.enhance(data, method, clean)
                 except UnreadablePhotograph as error:
                     return StageOutput(assessment=self._rejected(error, method))
                 return StageOutput(dump(enhanced), previews)
@@ -81,8 +86,12 @@ class Pipeline:
             case Stage.GRADING:
                 return StageOutput(assessment=self.grade(load(Described, data), method))
 
-    def enhance(self, original: bytes, method: Method = Method.DEFAULT) -> tuple[Enhanced, Pictures]:
-        cut = read_field(original)
+    def enhance(
+        self, original: bytes, method: Method = Method.DEFAULT, clean: Clean | None = None
+    ) -> tuple[Enhanced, Pictures]:
+        """The networks see the field once it is clean. The preview shows it as it was taken."""
+        taken = read_field(original)
+        cut = clean(taken) if clean else taken
         colour = resized(cut.pixels, SURVEY_SIDE)
         enhanced = Enhanced(
             frame=cut.frame,
@@ -93,7 +102,7 @@ class Pipeline:
             method_planes=self._method(method).enhance(cut),
         )
         thumbnail = resized(colour, _THUMBNAIL_SIDE)
-        return enhanced, {Picture.PREVIEW: jpeg(cut.pixels, 85), Picture.THUMBNAIL: jpeg(thumbnail, 80)}
+        return enhanced, {Picture.PREVIEW: jpeg(taken.pixels, 85), Picture.THUMBNAIL: jpeg(thumbnail, 80)}
 
     def segment(
         self, enhanced: Enhanced, method: Method = Method.DEFAULT, keep_masks: bool = False

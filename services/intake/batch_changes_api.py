@@ -14,6 +14,7 @@ from retinaq.services.http.stale import Change
 from retinaq.services.intake import batches, schemas
 from retinaq.services.intake.doubts import episodes_of
 from retinaq.services.intake.lowered import audit_lowered, report_lowered
+from retinaq.shared.cameras.merging import follow_batch
 from retinaq.shared.database import batches as tables
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
@@ -61,6 +62,7 @@ def change_batch(batch_id: int, change: BatchChange) -> ChangedBatch:
         report_lowered(connection, batch, move_episodes(connection, batch_id, list(episode_ids), site_id))
 
     backend().database.in_steps(astray, move)
+    follow_batch(backend().database, batch_id, site_id)
     moved = f" Screenings that moved with it: {len(astray)}." if astray else ""
     return ChangedBatch(**batch._asdict(), summary=f"The batch is {batch.name}, at {batch.site or 'no site'}.{moved}")
 

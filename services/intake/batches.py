@@ -10,6 +10,7 @@ from retinaq.services.http import audit
 from retinaq.services.http.roles import Caller, Permission
 from retinaq.services.intake.resuming import batch_holding
 from retinaq.services.intake.schemas import Batch, Batches, Fingerprint, NewBatch, Page, Progress
+from retinaq.shared.cameras.schedule import is_learning_from
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import sites
@@ -102,6 +103,8 @@ def progress(connection: Connection, batch: Row[Any]) -> Progress:
         if status is Status.RUNNING:
             stages[stage] = count
     total, finished = counts.total(), sum(counts[outcome] for outcome in OUTCOMES)
+    if total and finished == total and is_learning_from(connection, batch.id):
+        finished -= 1  # its photographs may yet be graded again
     left = _seconds_for(connection, batch.id, total - finished) if finished < total else 0
     return Progress(**batch._asdict(), total=total, finished=finished, counts=counts, stages=stages, seconds_left=left)
 

@@ -9,7 +9,7 @@ from retinaq.shared.tables.writing import csv_lines
 _OF_THE_JOB = ("file", "patient", "eye", "status", "reason")
 _FINDINGS = ("grade", "dme", "p_referable", "p_severe", "severity", "flagged", "referable")
 _LANDMARKS = ("disc_x", "disc_y", "fovea_x", "fovea_y")
-_OF_THE_RESULT = (*_FINDINGS, *_LANDMARKS, "method", "model")
+_OF_THE_RESULT = (*_FINDINGS, *_LANDMARKS, "method", "model", "camera_profile")
 COLUMNS = (*_OF_THE_JOB, *_OF_THE_RESULT)
 
 

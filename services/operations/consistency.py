@@ -14,25 +14,26 @@ from typing import NamedTuple
 from sqlalchemy import Connection, null, select
 
 from retinaq.shared.database.batches import jobs
+from retinaq.shared.database.cameras import camera_profiles
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.results import results
 from retinaq.shared.errors import RefusedObject
 from retinaq.shared.runtime.backend import Backend
-from retinaq.shared.runtime.store import ORIGINALS, PICTURES, MissingObject, StoredObject, unbundle
+from retinaq.shared.runtime.store import ORIGINALS, PICTURES, PROFILES, MissingObject, StoredObject, unbundle
 
 _ORPHAN_AGE = timedelta(days=1)  # a younger object may belong to an upload that is still under way
 
 
 class Reference(NamedTuple):
-    """An object that a row needs. Only an original has a recorded size and digest."""
+    """An object that a row needs. An original has a recorded size and digest, and a camera's marks a digest."""
 
     key: str
-    job_id: int
+    job_id: int | None  # none for a camera's marks
     size: int | None
     sha256: str | None
 
     def matches(self, data: bytes) -> bool:
-        """An original is checked against its digest, and a bundle of pictures against its own checksums."""
+        """An object is checked against its digest, or a bundle of pictures against its own checksums."""
         if self.sha256:
             return hashlib.sha256(data).hexdigest() == self.sha256
         try:
@@ -41,7 +42,8 @@ class Reference(NamedTuple):
             return False
 
     def fault(self, state: str) -> str:
-        return f"job {self.job_id}: {self.key} is {state}"
+        owner = f"job {self.job_id}" if self.job_id else "a camera's profile"
+        return f"{owner}: {self.key} is {state}"
 
 
 @dataclass
@@ -61,12 +63,15 @@ def references(connection: Connection) -> Iterator[Reference]:
         query = select(key, *rest).where(key.is_not(None)).order_by(key.collate(by_bytes))
         with connection.execute(query.execution_options(yield_per=1000)) as rows:
             yield from map(Reference._make, rows)
+    marks = select(camera_profiles.c.marks_key).where(camera_profiles.c.marks_key.is_not(None)).distinct()
+    for key in sorted(connection.scalars(marks)):
+        yield Reference(key, None, None, key.removeprefix(PROFILES))
 
 
 def check(backend: Backend, *, deep: bool = False) -> Findings:
     """Walk both sides in step, so that memory stays flat. A `deep` check also reads every object back."""
     findings = Findings()
-    stored = (item for prefix in (ORIGINALS, PICTURES) for item in backend.store.list(prefix))
+    stored = (item for prefix in (ORIGINALS, PICTURES, PROFILES) for item in backend.store.list(prefix))
     key_of = attrgetter("key")
     with backend.database.read() as connection:
         # The rows are read first: an object is written before its row, so none of theirs can be yet to come.

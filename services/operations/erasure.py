@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, delete, func, insert, or_, select
 
+from retinaq.shared.cameras.merging import uncount
 from retinaq.shared.changes import note_erasure
 from retinaq.shared.database.access import audit_log
 from retinaq.shared.database.batches import jobs
@@ -64,6 +65,7 @@ def erase_rows(connection: Connection, patient_id: int, *, bar_id: bool = True) 
     for table, rows in reversed(theirs.items()):
         connection.execute(delete(table).where(rows))
     note_erasure(connection, patient_id, cases)
+    uncount(connection, (job.camera_id for job in files))
     for record in records:  # their records at other sites stay, and no longer go by this one
         if record.programme_id:
             link_holders(connection, [record.programme_id])

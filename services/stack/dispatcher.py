@@ -15,6 +15,7 @@ from pathlib import Path
 
 from retinaq.services.stack import processes
 from retinaq.services.stack.supervisor import Supervisor
+from retinaq.shared.cameras import schedule
 from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Stage
 from retinaq.shared.errors import Outage
@@ -79,10 +80,21 @@ class Dispatcher:
             limit = self._backend.settings.max_attempts
             tickets = leases.recover(connection, self._lease, limit, self._watched_since, served)
         self._send(tickets)
+        if self._window:
+            self._send_looks()
         if time.monotonic() >= self._next_sweep:
             self._next_sweep = time.monotonic() + _SWEEP_SECONDS
             sweep_artefacts(self._backend)
             sweep_pieces(self._backend)
+
+    def _send_looks(self) -> None:
+        settings = self._backend.settings
+        with self._backend.database.write(durable=False) as connection:
+            if not settings.learn_cameras:  # one may be left from when they were learned, and would hold up its batch
+                schedule.call_off(connection)
+            looks = schedule.admit(connection, self._lease, settings.max_attempts)
+        for look in looks:
+            self._backend.broker.ask_for_look(*look)
 
     def _send(self, tickets: Iterable[Ticket]) -> None:
         for ticket in tickets:

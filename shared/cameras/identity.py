@@ -15,9 +15,10 @@ _CROPPED = 0.95  # a field this wide has been cut out by the exporter, and its s
 _SAME_CROP = 0.02
 _ENROLMENT_LOCK = 0x6361_6D65
 
+_KEPT_ID = func.coalesce(cameras.c.merged_into, cameras.c.id).label("kept_id")
+_KEPT = select(_KEPT_ID).where(cameras.c.id == bindparam("camera"))
 _AT_SITE = (
-    select(*cameras.c["id", "serial", "width", "height", "diameter"])
-    .add_columns(func.coalesce(cameras.c.merged_into, cameras.c.id).label("kept_id"))
+    select(*cameras.c["id", "serial", "width", "height", "diameter"], _KEPT_ID)
     .where(cameras.c.site_id == bindparam("site"), cameras.c.model == bindparam("model"))
     .order_by(cameras.c.id)
 )
@@ -34,10 +35,16 @@ def alike(connection: Connection, site_id: int, tags: Tags, width: int, height: 
     """The site's cameras that may have taken a photograph, before its field is known."""
     asked = {"site": site_id, "model": tags.model}
     if any(tags):
-        found = connection.execute(_BY_TAGS, asked | {"serial": tags.serial}).all()
+        query = _AT_SITE if tags.serial is None else _BY_TAGS
+        found = connection.execute(query, asked | {"serial": tags.serial}).all()
         return sorted(found, key=lambda camera: camera.serial is None)[:1]
     widths = {"least": round(width * (1 - _SAME_CROP)), "most": round(width * (1 + _SAME_CROP))}
     return [camera for camera in connection.execute(_BY_FRAME, asked | widths) if _has_size(camera, width, height)]
+
+
+def kept_id(connection: Connection, camera_id: int) -> int:
+    """The camera itself, or the one that it was merged into."""
+    return int(connection.execute(_KEPT, {"camera": camera_id}).scalar_one())
 
 
 def diameter_of(frame: Frame) -> float:
@@ -61,8 +68,8 @@ def enrol(connection: Connection, site_id: int, tags: Tags, size: tuple[int, int
         return recognise(alike(connection, site_id, tags, *size), tags, diameter)
 
     camera = known()
-    if camera is None and connection.dialect.name == "postgresql":  # another worker may be adding it
-        connection.execute(select(func.pg_advisory_xact_lock(_ENROLMENT_LOCK)))
+    if camera is None:  # another worker may be adding it
+        take_turn(connection)
         camera = known()
     seen = {"serial": tags.serial if any(tags) else "", "diameter": diameter}
     if camera is None:
@@ -72,6 +79,12 @@ def enrol(connection: Connection, site_id: int, tags: Tags, size: tuple[int, int
     if news := {name: value for name, value in seen.items() if getattr(camera, name) is None and value is not None}:
         connection.execute(update(cameras).where(cameras.c.id == camera.id).values(news))
     return int(camera.kept_id)
+
+
+def take_turn(connection: Connection) -> None:
+    """Wait until nobody else is adding or merging a camera. SQLite has one writer anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(_ENROLMENT_LOCK)))
 
 
 def _has_size(camera: Camera, width: int, height: int) -> bool:

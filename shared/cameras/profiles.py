@@ -1,5 +1,6 @@
 """What has been learned of a camera. A version never changes, so that a result can name the one that it had."""
 
+from collections.abc import Iterable
 from typing import Any, TypedDict, Unpack
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -10,7 +11,8 @@ from retinaq.shared.database.cameras import camera_profiles, cameras
 Ring = tuple[float, float, float]
 """A mark's x, y and radius, in widths of the frame."""
 
-MARKS, DUST_PICTURE = "marks.safetensors", "dust.png"  # in the bundle under a profile's `marks_key`
+# The bundle under a profile's `marks_key` holds its patterns, and for people a picture of each on white.
+MARKS, PATTERN_PICTURE = "marks.safetensors", "pattern-{}.png"
 
 _CURRENT = (
     select(camera_profiles)
@@ -25,8 +27,11 @@ class Dust(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     patterns: list[list[Ring]] = Field(default_factory=list)
-    specks: int = 0  # those that the latest photographs show; the rest are kept for photographs that come late
+    current: list[int] = Field(default_factory=list)  # the patterns that were on the sensor when it was learned
     too_dirty: bool = False  # there is more than may be divided out
+
+    def specks(self, patterns: Iterable[int]) -> int:
+        return sum(len(self.patterns[index]) for index in patterns)
 
 
 class Profile(BaseModel):

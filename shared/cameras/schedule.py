@@ -75,13 +75,15 @@ def admit(connection: Connection, lease: timedelta, max_attempts: int) -> list[L
     for camera in connection.execute(_WAITING).all():
         if camera.learning_until and moment < camera.learning_until < moment + 3 * lease:
             continue
-        if camera.unlearned < SAMPLE and connection.scalar(_MORE_TO_COME, {"camera": camera.id, "count": 1}):
-            continue  # in a few seconds there is more to learn from
+        enough = 2 * SAMPLE if camera.learning_attempt else SAMPLE
+        unsent = camera.learning_until is None
+        if unsent and camera.unlearned < enough and connection.scalar(_MORE_TO_COME, {"camera": camera.id, "count": 1}):
+            continue  # in a few seconds there is more to learn from, and one look serves for more photographs
         this, lost = update(cameras).where(cameras.c.id == camera.id), camera.learning_claimed_at is not None
         if camera.learning_faults + lost >= max_attempts:  # it is tried again after the next 30 patients
             connection.execute(this.values(unlearned=0, **_NOT_DUE))
             continue
-        attempt = camera.learning_attempt + (lost or camera.learning_until is None)
+        attempt = camera.learning_attempt + (lost or unsent)
         sent = {"learning_attempt": attempt, "learning_claimed_at": None, "learning_until": moment + lease}
         connection.execute(this.values(learning_faults=camera.learning_faults + lost, **sent))
         looks.append(Look(camera.id, attempt))

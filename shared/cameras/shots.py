@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, select, update
 
 from retinaq.shared.assessment import Assessment
 from retinaq.shared.cameras import schedule
-from retinaq.shared.cameras.identity import Tags, diameter_of, enrol
+from retinaq.shared.cameras.identity import Tags, diameter_of, enrol, kept_id
 from retinaq.shared.cameras.profiles import Profile, current_profile, find_profile
 from retinaq.shared.database.batches import batches
 from retinaq.shared.database.cameras import cameras
@@ -58,7 +58,7 @@ def file_under_camera(
         camera_id = enrol(connection, site_id, shot.tags, (frame.width, frame.height), diameter)
     counts = {"new": int(is_new), "lessons": int(is_new and shot.learning)}
     while (camera := connection.execute(_COUNT, {"camera": camera_id, **counts}).first()) is None:
-        camera_id = connection.execute(select(cameras.c.merged_into).where(cameras.c.id == camera_id)).scalar_one()
+        camera_id = kept_id(connection, camera_id)
     if not shot.learning:
         return Filed(camera.id)
     profile = current_profile(connection, camera.id) if camera.profile_id else None

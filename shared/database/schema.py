@@ -9,8 +9,9 @@ from pathlib import Path
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import Connection, MetaData
+from sqlalchemy import Connection, MetaData, inspect
 
+from retinaq.shared.cameras.upgrading import file_earlier_photographs
 from retinaq.shared.database.columns import metadata
 from retinaq.shared.database.engine import Database
 from retinaq.shared.errors import OperatorError
@@ -35,10 +36,13 @@ def migrate(database: Database) -> None:
     with database.write() as connection:
         if not database.is_sqlite:
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
+        knew_cameras = inspect(connection).has_table("cameras")
         try:
             command.upgrade(alembic_config(connection), "head")
         except CommandError as error:
             raise OperatorError(f"A newer retinaq has written this database; upgrade to open it. ({error})") from error
+        if not knew_cameras:
+            file_earlier_photographs(connection)
         retriage_undecided(connection)
 
 

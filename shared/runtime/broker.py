@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from celery import Celery
 
 TASK = "retinaq.run_stage"
+LOOK_TASK = "retinaq.look_at_camera"
 DELIVERY_TASK, DELIVERY_QUEUE = "retinaq.deliver", "deliveries"
 DISPATCHER = "dispatcher"
 PRESENCE_SECONDS = 6
@@ -70,6 +71,10 @@ class Broker:
 
     def send(self, ticket: Ticket) -> None:
         self._send_task(TASK, ticket, queue_name(ticket.stage))
+
+    def ask_for_look(self, camera_id: int, attempt: int) -> None:
+        """Whoever decodes photographs also learns from them."""
+        self._send_task(LOOK_TASK, [camera_id, attempt], queue_name(Stage.ENHANCEMENT))
 
     def ask_for_delivery(self, subscription_id: int) -> None:
         self._send_task(DELIVERY_TASK, [subscription_id], DELIVERY_QUEUE)

@@ -2,10 +2,12 @@
 
 originals/ab/<random>               a photograph as it was uploaded
 pictures/ab/<random>-<attempt>      one result's thumbnail, preview, overlay and masks, as a bundle
+profiles/<sha256>                   a camera's marks, as a bundle
 artefacts/<job>-<attempt>-<stage>   a stage's input, while it travels between two workers
 pieces/<sha256>-<batch>-<offset>    part of a photograph, while a poor link carries the rest
 """
 
+import hashlib
 import io
 import os
 import re
@@ -28,6 +30,7 @@ from retinaq.shared.errors import DiskFull, Outage, RefusedObject
 from retinaq.shared.runtime.settings import Settings
 
 ORIGINALS, PICTURES, ARTEFACTS, PIECES = "originals/", "pictures/", "artefacts/", "pieces/"
+PROFILES = "profiles/"
 _CONNECT_SECONDS, _SILENT_SECONDS = 3, 20
 _MINIO_RESERVE = 0.01  # the share of its disk in which MinIO writes nothing
 _ERROR_CODE = re.compile(rb"<Code>(\w{1,64})</Code>")
@@ -85,6 +88,13 @@ class Store:
         name = secrets.token_hex(16)
         key = f"{ORIGINALS}{name[:2]}/{name[2:]}"
         self.put(key, data)
+        return key
+
+    def put_marks(self, data: bytes) -> str:
+        """Keep a camera's marks for good, and return their key, which is the same on every installation."""
+        key = f"{PROFILES}{hashlib.sha256(data).hexdigest()}"
+        self.put(key, data)
+        self.flush([key])
         return key
 
     def put(self, key: str, data: bytes | IO[bytes]) -> None:

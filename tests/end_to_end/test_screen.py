@@ -54,7 +54,7 @@ def test_a_camps_folder_from_upload_to_worklist(stack, tmp_path):
     }
     assert (rows["dark.jpg"]["status"], rows["dark.jpg"]["grade"]) == ("ungradable", "")
     graded = rows["day 1/IMG 1.JPG"]
-    assert [column for column in COLUMNS if not graded[column]] == ["reason"]
+    assert [column for column in COLUMNS if not graded[column]] == ["reason", "camera_profile"]
     assert all(words in printed for words in ("gone.jpg", "truncated", "Skipped 1"))
     layers = {layer: cv2.imread(str(masks / f"day 1/IMG 1.JPG.{layer}.png"), cv2.IMREAD_UNCHANGED) for layer in Layer}
     assert {mask.shape for mask in layers.values()} == {(640, 640)}

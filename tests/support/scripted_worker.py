@@ -14,7 +14,7 @@ from retinaq.workers.tasks.worker import serve
 from tests.support.jobs import HEALTHY
 
 
-def run_stage(stage, method, data, keep_masks):
+def run_stage(stage, method, data, keep_masks, clean=None):
     """Each stage adds its name to the artefact, and the result's `model` shows them all."""
     if stage is Stage.SEGMENTATION:
         if data.startswith(b"raise"):

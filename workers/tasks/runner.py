@@ -11,6 +11,9 @@ from typing import Protocol, TypeVar
 from sqlalchemy import Connection
 
 from retinaq.shared.assessment import Assessment
+from retinaq.shared.cameras import schedule
+from retinaq.shared.cameras.schedule import Lesson, Look
+from retinaq.shared.cameras.shots import Shot
 from retinaq.shared.domain import Method, Stage
 from retinaq.shared.errors import Outage, RefusedObject
 from retinaq.shared.jobs import leases
@@ -19,12 +22,14 @@ from retinaq.shared.jobs.ticket import Ticket
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.readiness import note_outage
 from retinaq.shared.runtime.store import MissingObject, bundle, pictures_key, unbundle
+from retinaq.workers.tasks.cleaning import Cleaner, Cleaners
+from retinaq.workers.tasks.looking import Looker
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _NEXT_STAGE = dict(pairwise(Stage))
 _READS_FROM_A_WORKING_STORE = 20  # a store answers 500 both for a passing trouble and for an object that has rotted
-_ARTEFACT = "artefact"  # its name in a bundle, beside the pictures made so far
+_ARTEFACT, _SHOT = "artefact", "shot"  # their names in a bundle, beside the pictures made so far
 
 
 class Output(Protocol):
@@ -36,7 +41,7 @@ class Output(Protocol):
     def assessment(self) -> Assessment | None: ...
 
 
-RunStage = Callable[[Stage, Method, bytes, bool], Output]
+RunStage = Callable[[Stage, Method, bytes, bool, Cleaner | None], Output]
 
 
 class Runner:
@@ -53,7 +58,10 @@ class Runner:
         self._run_stage = run_stage
         self._lease = timedelta(seconds=backend.settings.lease_seconds)
         self._counts: dict[str, float] = {}
+        self._cleaners = Cleaners(backend)
+        self._looker = Looker(backend, self._cleaners, self._note_progress)
         # Read by the watchdog's threads.
+        self.looking: Look | None = None
         self.held: Ticket | None = None
         self.computing_since: float | None = None
         self.taken = 0
@@ -69,7 +77,33 @@ class Runner:
             self._backend.broker.wake(self._counts)
             self._counts = {}
 
+    def look(self, look: Look) -> None:
+        """A look that fails is left to its lease, and the dispatcher counts the attempt."""
+        self.taken += 1
+        self.looking, used = look, time.thread_time()
+        try:
+            if lesson := self._write(lambda connection: schedule.claim(connection, look, self._lease)):
+                self._patiently(lambda: self._look(look, lesson))
+        except Exception:
+            log.exception("a look at a camera failed", extra={"camera": look.camera_id})
+        finally:
+            self.looking = None
+            self._backend.broker.wake({"processor cameras": time.thread_time() - used})
+
+    def _look(self, look: Look, lesson: Lesson) -> None:
+        self._note_progress()
+        try:
+            self._looker.look(look, lesson)
+        finally:
+            self.computing_since = None
+
+    def _note_progress(self) -> None:
+        self.computing_since = time.monotonic()
+
     def renew(self) -> None:
+        if look := self.looking:
+            with self._backend.database.write(durable=False) as connection:
+                schedule.renew(connection, look, self._lease)
         if ticket := self.held:
             with self._backend.database.write(durable=False) as connection:
                 leases.renew(connection, ticket, self._lease)
@@ -96,8 +130,12 @@ class Runner:
 
     def _carry(self, ticket: Ticket, work: leases.Work, data: bytes, pictures: dict[str, bytes]) -> None:
         """Run the ticket's stage, then finish the job, carry on with it, or hand it on."""
-        output = self._compute(ticket.stage, work, data)
+        first = ticket.stage is Stage.ENHANCEMENT
+        cleaner = self._patiently(lambda: self._cleaners.for_job(work, data)) if first else None
+        output = self._compute(ticket.stage, work, data, cleaner)
         pictures.update(output.pictures)
+        if cleaner:
+            pictures[_SHOT] = cleaner.shot.model_dump_json().encode()
         if output.assessment:
             self._finish(ticket, work, output.assessment, pictures)
             return
@@ -115,11 +153,11 @@ class Runner:
         else:
             self._hand_on(onward)
 
-    def _compute(self, stage: Stage, work: leases.Work, data: bytes) -> Output:
+    def _compute(self, stage: Stage, work: leases.Work, data: bytes, cleaner: Cleaner | None) -> Output:
         self.computing_since = began = time.monotonic()
         used = time.thread_time()
         try:
-            return self._run_stage(stage, work.method, data, work.keep_masks)
+            return self._run_stage(stage, work.method, data, work.keep_masks, cleaner)
         finally:
             self.computing_since = None
             self._counts |= {f"seconds {stage}": time.monotonic() - began, f"runs {stage}": 1}
@@ -132,11 +170,12 @@ class Runner:
             log.warning(str(outage), extra=ticket._asdict())
 
     def _finish(self, ticket: Ticket, work: leases.Work, assessment: Assessment, pictures: dict[str, bytes]) -> None:
+        shot = Shot.model_validate_json(pictures.pop(_SHOT, b"{}"))
         key = pictures_key(work.original_key, ticket.attempt) if pictures else None
         if key:
             self._patiently(lambda: self._store.put(key, bundle(pictures)))
             self._store.flush([key])
-        if self._write(lambda connection: leases.finish(connection, ticket, assessment, key), durable=True):
+        if self._write(lambda connection: leases.finish(connection, ticket, assessment, key, shot), durable=True):
             self._counts[f"outcome {assessment.status}"] = 1
             log.info("finished", extra=ticket._asdict() | {"status": assessment.status})
         elif key:

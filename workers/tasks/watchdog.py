@@ -43,7 +43,7 @@ class Watchdog:
         """A Celery consumer can stay alive, yet deaf, after Redis restarts."""
         stalled, self._seconds_stalled = self._seconds_stalled, 0
         self._backend.broker.announce(self._name, self._stages)
-        idle = self._runner.held is None and self._runner.taken == self._taken
+        idle = not (self._runner.held or self._runner.looking) and self._runner.taken == self._taken
         self._taken = self._runner.taken
         if idle and self._backend.broker.waiting(self._stages):
             self._seconds_stalled = stalled + 1
