@@ -20,6 +20,7 @@ class Report:
     """What came of a push. Cases go by their ids on this machine."""
 
     files: int = 0
+    profiles: int = 0  # of this machine's cameras, that were brought back
     answers: dict[int, Answer] = field(default_factory=dict)
     changed: set[int] = field(default_factory=set)
     erased: set[int] = field(default_factory=set)
@@ -104,3 +105,5 @@ def in_words(report: Report, cases: Mapping[int, SentCase]) -> Iterator[str]:
         if names:
             more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
             yield f"{words}: {', '.join(names[:_NAMED])}{more}."
+    if report.profiles:
+        yield f"Cameras whose profile was brought back: {report.profiles}."

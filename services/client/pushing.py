@@ -16,6 +16,7 @@ from retinaq.services.client.server import Refused, Server
 from retinaq.services.client.transfer import Outgoing, Step, send
 from retinaq.services.intake.schemas import NewBatch, PatientRow
 from retinaq.services.intake.sources import Source, refused
+from retinaq.services.sync.cameras import adopt_profile, cameras_of
 from retinaq.services.sync.describing import describe
 from retinaq.services.sync.schemas import SentCase
 from retinaq.shared.database.batches import batches, jobs
@@ -151,6 +152,9 @@ def push(backend: Backend, server: Server, consignment: Consignment, report: Rep
         report.files += len(some)
         exchange.arrived((consignment.batches[batch_id].key, file.path, file.sha256) for file in some)
     exchange.arrived([])
+    with backend.database.read() as connection:
+        cameras = cameras_of(connection, list(opened))
+    report.profiles = sum(adopt_profile(backend, id_, server.camera_profile(one)) for id_, one in cameras.items())
     if report.faults:
         raise NotAllTaken("\n".join(report.faults))
 

@@ -17,6 +17,7 @@ from pydantic import TypeAdapter
 from retinaq.services.intake import schemas
 from retinaq.services.intake.problems import Problem
 from retinaq.services.sync import schemas as sync
+from retinaq.services.sync.cameras import CentreProfile, LaptopCamera
 from retinaq.shared.errors import OperatorError
 
 PATIENCE_SECONDS = 15 * 60
@@ -184,6 +185,11 @@ class Server:
     def exchange(self, cases: Sequence[sync.SentCase]) -> list[sync.Answer]:
         body = sync.SentCases(cases=list(cases)).model_dump(mode="json")
         return sync.Answers.model_validate_json(self._call("POST", "/sync/cases", json=body).content).cases
+
+    def camera_profile(self, camera: LaptopCamera) -> CentreProfile:
+        """A server that is too old to know cameras has none."""
+        answer = self._call("POST", "/sync/cameras", json=camera.model_dump(), expected=[HTTPStatus.NOT_FOUND])
+        return CentreProfile.model_validate_json(answer.content) if answer.is_success else CentreProfile()
 
     def masks(self, job: int) -> bytes:
         return self._call("GET", f"/jobs/{job}/masks.zip").content

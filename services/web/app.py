@@ -28,6 +28,7 @@ from retinaq.services.messages import pages as messages_pages
 from retinaq.services.programme import api as programme_api
 from retinaq.services.programme import pages as programme_pages
 from retinaq.services.sync import api as sync_api
+from retinaq.services.sync import cameras_api as sync_cameras_api
 from retinaq.services.sync import pages as sync_pages
 from retinaq.services.web import probes
 from retinaq.services.worklist import api as worklist_api
@@ -43,7 +44,7 @@ _VIEWS = (
     *(worklist_api, worklist_pages),
     *(follow_up_api, pdf_api, follow_up_pages),
     *(programme_api, programme_pages),
-    *(sync_api, sync_pages),
+    *(sync_api, sync_cameras_api, sync_pages),
     *(messages_api, messages_pages),
     *(hospital_api, hospital_pages),
 )

@@ -1,0 +1,1 @@
+"""The cameras of a programme: naming and merging them, their dust, and their thresholds."""

@@ -1,0 +1,110 @@
+"""A camera's profile on its way from the centre to a laptop."""
+
+from contextlib import suppress
+from typing import Any
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from sqlalchemy import Connection, Row, func, select, update
+
+from retinaq.services.http.fields import Body
+from retinaq.services.http.roles import Caller
+from retinaq.shared.cameras.identity import Tags, alike, recognise
+from retinaq.shared.cameras.profiles import Dust, Profile, add_profile, current_profile
+from retinaq.shared.database.batches import batches, jobs
+from retinaq.shared.database.cameras import camera_profiles, cameras
+from retinaq.shared.runtime.backend import Backend
+from retinaq.shared.runtime.store import MissingObject, Store
+
+_FROM_THE_CENTRE = "push"
+_TEXT = r"^[^\x00]*$"
+
+
+class LaptopCamera(Body):
+    batch: str = Field(
+        max_length=64, pattern=_TEXT, description="The key of a batch that it took, which gives its site"
+    )
+    model: str = Field(max_length=300, pattern=_TEXT)
+    serial: str | None = Field(max_length=300, pattern=_TEXT)
+    width: int = Field(ge=1, le=1 << 20)
+    height: int = Field(ge=1, le=1 << 20)
+    diameter: float | None = Field(gt=0, le=1 << 20)
+    known_marks: str | None = Field(max_length=80, description="The key of those that an earlier push brought back")
+
+
+class Marks(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    bundle: bytes
+    dust: Dust
+    learned_at: AwareDatetime
+
+
+class CentreProfile(BaseModel):
+    """Empty where the centre does not know the camera, or has learned nothing of it."""
+
+    marks: Marks | None = Field(None, description="Null too if the laptop has had them")
+    thresholds: dict[str, Any] | None = None
+
+
+def cameras_of(connection: Connection, batch_ids: list[int]) -> dict[int, LaptopCamera]:
+    """On a laptop: the cameras that took these batches, by their ids, each with the latest batch."""
+    taken = select(jobs.c.camera_id, func.max(jobs.c.batch_id).label("batch_id")).where(jobs.c.batch_id.in_(batch_ids))
+    latest = taken.group_by(jobs.c.camera_id).subquery()
+    rows = connection.execute(
+        select(cameras, batches.c.key)
+        .join_from(latest, cameras, cameras.c.id == latest.c.camera_id)
+        .join(batches, batches.c.id == latest.c.batch_id)
+    )
+    told = ("model", "serial", "width", "height", "diameter")
+    return {
+        row.id: LaptopCamera(
+            batch=row.key, known_marks=row.centre_profile, **{name: getattr(row, name) for name in told}
+        )
+        for row in rows
+    }
+
+
+def profile_for(connection: Connection, store: Store, caller: Caller, asked: LaptopCamera) -> CentreProfile:
+    """At the centre."""
+    its_site = select(batches.c.site_id).where(batches.c.key == asked.batch, caller.site_filter(batches.c.site_id))
+    site_id, tags = connection.scalar(its_site), Tags(asked.model, asked.serial)
+    known = alike(connection, site_id, tags, asked.width, asked.height) if site_id else []
+    camera = recognise(known, tags, asked.diameter)
+    profile = current_profile(connection, camera.kept_id) if camera else None
+    if profile is None:
+        return CentreProfile()
+    answer = CentreProfile(thresholds=profile.thresholds)
+    if profile.marks_key and profile.dust and profile.marks_key != asked.known_marks:
+        with suppress(MissingObject):
+            bundle = store.get(profile.marks_key)
+            answer.marks = Marks(
+                bundle=bundle, dust=profile.dust, learned_at=_first_version(connection, profile).created_at
+            )
+    return answer
+
+
+def adopt_profile(backend: Backend, camera_id: int, theirs: CentreProfile) -> bool:
+    """On a laptop. Returns whether the camera has a new version. Marks that it has learned since the centre's stay."""
+    if theirs.marks is None:
+        return False
+    key = backend.store.put_marks(theirs.marks.bundle)
+    with backend.database.write() as connection:
+        connection.execute(update(cameras).where(cameras.c.id == camera_id).values(centre_profile=key))
+        own = current_profile(connection, camera_id)
+        if own and own.marks_key and (own.marks_key == key or _is_own_and_later(connection, own, theirs.marks)):
+            return False
+        add_profile(connection, camera_id, _FROM_THE_CENTRE, marks_key=key, dust=theirs.marks.dust)
+    return True
+
+
+def _first_version(connection: Connection, profile: Profile) -> Row[Any]:
+    """The version that brought the profile's marks."""
+    same = select(camera_profiles).where(
+        camera_profiles.c.camera_id == profile.camera_id, camera_profiles.c.marks_key == profile.marks_key
+    )
+    return connection.execute(same.order_by(camera_profiles.c.version).limit(1)).one()
+
+
+def _is_own_and_later(connection: Connection, own: Profile, theirs: Marks) -> bool:
+    first = _first_version(connection, own)
+    return bool(first.cause != _FROM_THE_CENTRE and first.created_at > theirs.learned_at)
