@@ -20,7 +20,9 @@ _SHIFT_SPREAD = 2.0  # of the prior, which is centred on the model's own calibra
 _SHIFTS, _SCALES = (each.ravel() for each in np.meshgrid(np.linspace(-7, 7, 71), np.geomspace(0.5, 2, 15)))
 _CAUTION = 10  # with this many sick patients read, only half of the misses aimed at are risked
 _AGAINST_RAISING, _AGAINST_LOWERING = 10, 1  # how many sick patients the model's own threshold counts as
-_MISSES_AIMED_AT = np.array([1.4, 1.2, 1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.15, 0.08])  # as shares of what the target allows
+_MISSES_AIMED_AT = np.array(
+    [1.4, 1.2, 1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.15, 0.08]
+)  # as shares of what the target allows
 _FOLDS = 5
 
 
@@ -70,7 +72,9 @@ def fit(sample: Sample, goal: Goal, in_force: float) -> Fitted:
     aims, fold = 1 - (1 - goal.target) * _MISSES_AIMED_AT, _folds(sample)
     by_fold = np.array([_thresholds(sample.only(fold != each), aims, goal) for each in range(_FOLDS)])
     tried = []
-    for share, threshold, held_out in zip(_MISSES_AIMED_AT, _thresholds(sample, aims, goal), by_fold[fold].T, strict=True):
+    for share, threshold, held_out in zip(
+        _MISSES_AIMED_AT, _thresholds(sample, aims, goal), by_fold[fold].T, strict=True
+    ):
         if share <= 1 or (threshold > in_force and sample.sensitivity(in_force) >= goal.target):
             meets_target = min(sample.sensitivity(threshold), sample.sensitivity(held_out)) >= goal.target
             tried.append(Fitted(float(threshold), held_out, meets_target))

@@ -48,16 +48,24 @@ def pack(backend: Backend, connection: Connection, destination: Row[Any], delive
         return Withheld([delivery.id], found.obstacle or "The PACS has this report already.")
     drafted = draft(connection, found.report) if found.report and not found.obstacle else None
 
+    def file_all(association: "Association") -> None:
+        file = partial(_file, backend, association, destination.id, delivery.subject_id)
+        try:
+            if drafted:
+                report_pdf(backend.store, drafted, "")  # a trial, before a version is promised
+        except MissingFont as error:
+            for withdrawal in found.stale:
+                file(withdrawal, "The decision has changed, and its new report is delayed.")
+            raise Undelivered(str(error)) from None
+        for owed in found.owed:
+            file(owed, drafted if owed.digest and drafted else found.obstacle or _LEFT_THE_STUDY)
+
     def send() -> None:
-        with _associated(address, _PDF, _REJECTION_NOTE) as association:
-            for owed in found.owed:
-                content = drafted if owed.digest and drafted else found.obstacle or _LEFT_THE_STUDY
-                try:
-                    _file(backend, association, destination.id, delivery.subject_id, owed, content)
-                except MissingFont as error:
-                    raise Undelivered(str(error)) from None
-                except (MissingObject, RefusedObject):
-                    raise Undelivered("The store does not give this case's photographs.") from None
+        try:
+            with _associated(address, _PDF, _REJECTION_NOTE) as association:
+                file_all(association)
+        except (MissingObject, RefusedObject):
+            raise Undelivered("The store does not give this case's photographs.") from None
 
     return Parcel([delivery.id], send)
 

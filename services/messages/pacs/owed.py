@@ -31,6 +31,8 @@ class Standing:
     """Why the case has no report for this PACS."""
     owed: list[Owed]
     was_filed: bool
+    stale: list[Owed]
+    """The withdrawal of each report that the PACS may hold, and that is no longer true."""
 
 
 def standing(connection: Connection, destination: Row[Any], episode_id: int) -> Standing:
@@ -47,7 +49,8 @@ def standing(connection: Connection, destination: Row[Any], episode_id: int) -> 
         filing = last.get(owed.study_uid)
         return bool(filing and filing.sent_at and filing.digest == owed.digest)
 
-    return Standing(report, obstacle, [owed for owed in wanted.values() if not is_there(owed)], was_filed=bool(last))
+    stale = [Owed(uid, one.job_id, None) for uid, one in last.items() if one.digest not in (None, wanted[uid].digest)]
+    return Standing(report, obstacle, [owed for owed in wanted.values() if not is_there(owed)], bool(last), stale)
 
 
 def _obstacle(report: Report) -> str | None:

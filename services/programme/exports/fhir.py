@@ -139,7 +139,7 @@ def _findings(report: Report, patient: Json, naming: Naming) -> list[Json]:
     advice = ACTION_NAMES[decision.action] if decision.action else _WITHOUT_ACTION[decision.advice]
     signed = f"Read by {review.reader}" if review else AUTOMATED.capitalize()
     others = _other_findings(decision)
-    also = "; ".join(dict.fromkeys([*(other["text"] for other in others), *decision.notes]))
+    also = "; ".join(dict.fromkeys([*(other["text"] for other in others), *decision.notes])).rstrip(".")
     sentences = [f"{advice.capitalize()} ({episode.reason})", also and f"Other findings: {also}", signed, _WORDS.caveat]
     accessions = dict.fromkeys(study.accession for study in report.studies if study.accession)
     diagnosis = naming.resource(

@@ -100,6 +100,18 @@ def test_a_report_is_withdrawn_while_its_case_is_read_again(clinic, courier, pac
     assert "Do not act on version 1" in text_of(pacs.received[1])
 
 
+def test_a_report_is_withdrawn_if_the_next_cannot_be_written(clinic, courier, pacs):
+    if subprocess.check_output(["fc-list", ":charset=16a70"]):
+        pytest.skip("this machine has a font even for Tangsa")
+    case = decided(clinic)
+    courier.go()
+    review(clinic.admin, case, left=4, note="\U00016a70").raise_for_status()
+    courier.go()
+    courier.go()
+    assert pacs.titles() == [("H1", "v1"), ("H1", "v1 WITHDRAWN")]
+    assert courier.log()[-1]["state"] == "waiting" and "no font for Tangsa" in courier.log()[-1]["note"]
+
+
 def test_a_report_never_goes_into_a_study_under_another_id(clinic, courier, pacs):
     case = decided(clinic)
     courier.go()

@@ -47,7 +47,9 @@ def test_few_readings_move_a_threshold_less_than_many():
 
     def move(size):
         samples = (Patients(programme(size, 2, seed), MODEL).referable(1) for seed in range(8))
-        return np.mean([logit(fit(sample, goal, MODEL.referable).threshold) - logit(MODEL.referable) for sample in samples])
+        return np.mean(
+            [logit(fit(sample, goal, MODEL.referable).threshold) - logit(MODEL.referable) for sample in samples]
+        )
 
     assert 0 < move(45) < 0.6 * move(1000)
 
