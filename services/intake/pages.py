@@ -14,6 +14,7 @@ from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.intake import batches, camp, doubts, jobs
 from retinaq.services.intake.api import seen
 from retinaq.services.intake.manifest.enclosed import MOST_SHEETS
+from retinaq.services.intake.dirty_cameras import dirty_cameras
 from retinaq.services.intake.problems import Kind, Problem
 from retinaq.services.intake.schemas import JobQuery, Page, VisitQuery
 from retinaq.shared.database.batches import jobs as job_rows
@@ -89,13 +90,14 @@ def live(query: LiveQuery) -> str:
         row = batches.find_batch(connection, caller(), batch_id)
         visits = camp.visits(connection, row.id, query)
         unsure = [visit.episode for visit in visits.items if Step.CHECK_SIDE in visit.steps]
+        dirty = dirty_cameras(connection, row.id)
         side_checks = defaultdict(list)
         for problem in doubts.sides_in_doubt(connection, job_rows.c.episode_id.in_(unsure)) if unsure else ():
             side_checks[problem.episode].append(problem)
     if "X-Background" not in request.headers:
         session[_CAMP_BATCH] = row.id
     seen("view-live-list", row)
-    shown = {"visits": visits, "badges": camp.badges, "side_checks": side_checks}
+    shown = {"visits": visits, "badges": camp.badges, "side_checks": side_checks, "dirty_cameras": dirty}
     return render_template("live.html", batch=row, recent=recent, **shown, **for_a_new_batch)
 
 

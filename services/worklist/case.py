@@ -18,6 +18,7 @@ from retinaq.services.worklist.proposals import Proposal, waiting
 from retinaq.services.worklist.referrals import Call, load_calls
 from retinaq.services.worklist.review import Review, load_reviews, version_of
 from retinaq.shared.assessment import Assessment
+from retinaq.shared.cameras.profiles import Ring, rings_of
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import calls, reviews
 from retinaq.shared.database.corrections import corrections
@@ -50,6 +51,7 @@ class CasePhotograph(BaseModel):
     side_in_conflict: bool
     is_new: bool = Field(description="Whether it came after the last decision")
     assessment: Assessment | None
+    dust: list[Ring] = Field(description="The x, y and radius of each speck that was divided out, in pixels")
     evidence: list[str]
     doubt: str
     thumbnail: str | None
@@ -208,18 +210,20 @@ def _screening(connection: Connection, caller: Caller, episode: Row[Any], photog
 
 def _photographs(connection: Connection, episode_id: int, facts: Facts) -> list[CasePhotograph]:
     files = select(
-        *jobs.c["id", "batch_id", "path", "camera", "original_key"], *results.c["assessment", "pictures_key"]
+        *jobs.c["id", "batch_id", "path", "camera", "original_key"],
+        *results.c["assessment", "pictures_key", "profile_id"],
     )
     files = files.outerjoin(results, results.c.id == jobs.c.result_id).where(jobs.c.episode_id == episode_id)
     rows = {str(row.id): row for row in connection.execute(files)}
     last = facts.review(facts.decision_id)
     new = {photograph.id for photograph in last.reading.seen.unread(facts.photographs)} if last else set()
     return [
-        _photograph(photograph, rows[photograph.id], is_new=photograph.id in new) for photograph in facts.photographs
+        _photograph(connection, photograph, rows[photograph.id], is_new=photograph.id in new)
+        for photograph in facts.photographs
     ]
 
 
-def _photograph(photograph: Photograph, row: Row[Any], *, is_new: bool) -> CasePhotograph:
+def _photograph(connection: Connection, photograph: Photograph, row: Row[Any], *, is_new: bool) -> CasePhotograph:
     assessment = Assessment.model_validate_json(row.assessment) if row.assessment else None
     pictures = {picture: picture_url(row.id, picture) for picture in Picture if row.pictures_key}
     return CasePhotograph(
@@ -233,6 +237,7 @@ def _photograph(photograph: Photograph, row: Row[Any], *, is_new: bool) -> CaseP
         side_in_conflict=photograph.side_in_conflict,
         is_new=is_new,
         assessment=assessment,
+        dust=rings_of(connection, row.profile_id, assessment),
         evidence=evidence_in_words(assessment) if assessment else [],
         doubt=doubt_in_words(assessment) if assessment else "",
         thumbnail=pictures.get(Picture.THUMBNAIL),

@@ -6,10 +6,11 @@ from typing import Any, TypedDict, Unpack
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
+from retinaq.shared.assessment import Assessment
 from retinaq.shared.database.cameras import camera_profiles, cameras
 
 Ring = tuple[float, float, float]
-"""A mark's x, y and radius, in widths of the frame."""
+"""A mark's x, y and radius, in widths of the frame unless pixels are named."""
 
 # The bundle under a profile's `marks_key` holds its patterns, and for people a picture of each on white.
 MARKS, PATTERN_PICTURE = "marks.safetensors", "pattern-{}.png"
@@ -64,6 +65,15 @@ def find_profile(connection: Connection, profile_id: int) -> Profile:
     return Profile.model_validate(
         connection.execute(select(camera_profiles).where(camera_profiles.c.id == profile_id)).one()
     )
+
+
+def rings_of(connection: Connection, profile_id: int | None, assessment: Assessment | None) -> list[Ring]:
+    """The marks that were divided out of a photograph, in its own pixels."""
+    if not (profile_id and assessment and assessment.frame and assessment.dust_patterns):
+        return []
+    dust, width = find_profile(connection, profile_id).dust or Dust(), assessment.frame.width
+    rings = (ring for index in assessment.dust_patterns for ring in dust.patterns[index])
+    return [(round(x * width, 1), round(y * width, 1), round(radius * width, 1)) for x, y, radius in rings]
 
 
 def add_profile(connection: Connection, camera_id: int, cause: str, **changes: Unpack[Changes]) -> Profile:

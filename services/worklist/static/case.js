@@ -18,6 +18,7 @@ function readDisplay() {
   const chosen = formJson(controls);
   sessionStorage.setItem("display", JSON.stringify(chosen));
   display.view = chosen.view;
+  display.dust = chosen.marks;
   display.layers = layers.filter((input) => chosen.marks && input.checked).reverse().map((input) => {
     const style = getComputedStyle(input);
     const [colour, rim] = ["--mark", "--rim"].map((name) => style.getPropertyValue(name));

@@ -55,9 +55,9 @@ export class Comparison {
     stage.querySelector("h2").textContent = `${this.side === "left" ? "Left" : "Right"} eye on ${screening.started_on}`;
     stage.querySelector(".zoom").textContent = photographs.length ? "" : "No photograph";
     stage.querySelector(".strip").hidden = photographs.length < 2;
-    for (const [index, { preview, overlay, original, assessment }] of photographs.entries()) {
+    for (const [index, { preview, overlay, original, dust, assessment }] of photographs.entries()) {
       const button = Object.assign(document.createElement("button"), { type: "button", textContent: index + 1 });
-      button.dataset.photograph = JSON.stringify({ preview, overlay, original, frame: assessment?.frame });
+      button.dataset.photograph = JSON.stringify({ preview, overlay, original, dust, frame: assessment?.frame });
       stage.querySelector(".strip").append(button);
     }
     this.viewer = new Viewer(stage, this.display);

@@ -22,7 +22,7 @@ export class Viewer {
   #pointers = new Map();
   #drawing = false;
 
-  /** `display` is shared by both panes: { view, layers: [{ bit, margin, colour }] }. */
+  /** `display` is shared by both panes: { view, dust, layers: [{ bit, margin, colour }] }. */
   constructor(pane, display) {
     Object.assign(this, { pane, display });
     this.canvas = pane.querySelector("canvas");
@@ -153,6 +153,7 @@ export class Viewer {
     context.imageSmoothingQuality = "high";
     context.drawImage(original || small, ...(original ? whole : square));
     if (this.display.view !== "colour") this.#filter(small ? square : whole);
+    if (this.display.dust) this.#ringDust(scale);
     if (photograph.outlines) this.#outline(scale);
     const source = original ? "original" : !wantsDetail ? "preview" : broken ? "preview: the original cannot be shown" : "loading the original…";
     const marks = photograph.overlay && !photograph.outlines ? " · the marks could not be loaded" : "";
@@ -173,6 +174,25 @@ export class Viewer {
       enhance(shown.data, light.getImageData(0, 0, canvas.width, canvas.height).data);
     }
     context.putImageData(shown, 0, 0);
+  }
+
+  /** The photograph is shown as it was taken, with its dust. A ring is dashed, so that it is never taken for a lesion's. */
+  #ringDust(scale) {
+    const { context, photograph } = this;
+    const pixel = devicePixelRatio / scale;
+    context.save();
+    context.setLineDash([3 * pixel, 3 * pixel]);
+    context.beginPath();
+    for (const [x, y, size] of photograph.dust ?? []) {
+      const radius = size + 3 * pixel;
+      context.moveTo(x + radius, y);
+      context.arc(x, y, radius, 0, 2 * Math.PI);
+    }
+    for (const [strokeStyle, width] of [["#0008", 2], ["#c8c8c8", 1]]) {
+      Object.assign(context, { strokeStyle, lineWidth: width * pixel });
+      context.stroke();
+    }
+    context.restore();
   }
 
   #outline(scale) {
