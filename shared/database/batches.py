@@ -75,6 +75,7 @@ jobs = table(
     UniqueConstraint("batch_id", "path", "sha256"),
     Index("ix_jobs_backlog", "status", "lane", "batch_id", "id"),
     Index("ix_jobs_progress", "batch_id", "status", "stage"),
+    Index("ix_jobs_quality", "batch_id", "camera", "status", "episode_id"),
     Index("ix_jobs_listing", "batch_id", "id"),
     Index("ix_jobs_camera", "camera_id", "id"),
 )

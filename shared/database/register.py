@@ -15,6 +15,7 @@ from sqlalchemy import (
     UniqueConstraint,
     false,
 )
+from sqlalchemy.engine.default import DefaultExecutionContext
 
 from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
 from retinaq.shared.domain import Tier
@@ -27,10 +28,17 @@ sites = table(
     Column("created_at", UtcDateTime, nullable=False, default=now),
 )
 
+
+def _loose_id(context: DefaultExecutionContext) -> str:
+    identifier: str = context.get_current_parameters()["identifier"]  # type: ignore[no-untyped-call]
+    return identifier.casefold().lstrip("0")
+
+
 patients = table(
     "patients",
     Column("site_id", ForeignKey("sites.id"), nullable=False),
     Column("identifier", Text, nullable=False, index=True),  # as the user gave it
+    Column("loose_id", Text, default=_loose_id),  # without its case and leading zeros, which registers lose
     # Above 0 for someone who came under a known ID with other particulars, until a person decides who they are.
     Column("variant", Integer, nullable=False, default=0),
     Column("name", Text),
@@ -47,6 +55,7 @@ patients = table(
     Column("link_in_doubt", Boolean, nullable=False, default=False, server_default=false()),
     Column("created_at", UtcDateTime, nullable=False, default=now),
     UniqueConstraint("site_id", "identifier", "variant"),
+    Index("ix_patients_alike", "site_id", "variant", "loose_id"),
 )
 
 episodes = table(
@@ -92,6 +101,9 @@ episodes = table(
     Column("agreed", JSON, nullable=False, default=dict, server_default="{}"),  # on a laptop: as the last push left it
     Column("claimed_by", Integer),
     Column("claimed_until", UtcDateTime),
+    # The dashboard counts from these without reading the rows.
+    Index("ix_episodes_grades", "grade", "site_id", "started_on"),
+    Index("ix_episodes_decided", "decision_id", "site_id", "started_on"),
 )
 
 Index(
