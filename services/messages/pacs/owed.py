@@ -10,7 +10,7 @@ from retinaq.services.worklist.episodes import EPISODES
 from retinaq.services.worklist.reports import Report, load_reports
 from retinaq.shared.database.hospital import filings
 from retinaq.shared.database.register import episodes
-from retinaq.shared.triage.reading import State
+from retinaq.shared.triage.reading import Action, State
 
 # A new wording or recall interval is no new result, and would send every report again.
 _SAID = ("patient", "name", "birth_date", "birth_year", "advice", "findings_digest", "acuity_left", "acuity_right")
@@ -65,5 +65,6 @@ def _obstacle(report: Report) -> str | None:
 
 def _digest(report: Report) -> str:
     decision = report.decision
-    said = [decision.review_id, [str(concern) for concern in decision.concerns]]
+    recall = decision.own_recall.model_dump_json() if decision.own_recall and decision.action is Action.RECALL else None
+    said = [decision.review_id, [str(concern) for concern in decision.concerns], recall]
     return hashlib.sha256(repr([*said, *(getattr(report.episode, name) for name in _SAID)]).encode()).hexdigest()

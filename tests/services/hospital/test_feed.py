@@ -68,6 +68,19 @@ def test_a_late_reading_comes_after_the_cursor_and_nothing_else_does(clinic):
     assert len(rows(clinic.backend, case_changes)) == 2
 
 
+def test_it_tells_what_becomes_of_a_referral_and_of_its_patient(clinic):
+    case, emr = clinic.screen("P1", left=2), Emr(clinic.admin)
+    review(clinic.admin, case, left=2).raise_for_status()
+    emr.poll()
+    for method, path, said, column, value in (
+        ("PATCH", "/referrals/1", "hospital", "hospital", "City Eye"),
+        ("PATCH", "/referrals/1", "treatment", "treatment", "laser"),
+        ("PUT", f"/cases/{case}/status", "status", "patient_status", "dead"),
+    ):
+        clinic.admin.request(method, path, json={said: value}).raise_for_status()
+        assert emr.poll() == [("changed", case)] and emr.cases[case][column] == value
+
+
 def test_it_tells_of_a_merge_its_undoing_and_an_erasure(clinic):
     first, second = clinic.screen("P1", left=2, name="Asha"), clinic.screen("P2", name="Asha")
     emr = Emr(clinic.admin)

@@ -112,6 +112,15 @@ def test_a_report_is_withdrawn_if_the_next_cannot_be_written(clinic, courier, pa
     assert courier.log()[-1]["state"] == "waiting" and "no font for Tangsa" in courier.log()[-1]["note"]
 
 
+def test_a_patients_own_recall_date_makes_a_new_version(clinic, courier, pacs):
+    case = decided(clinic)
+    review(clinic.admin, case, left=1, note="Only microaneurysms").raise_for_status()
+    courier.go()
+    clinic.admin.put(f"/cases/{case}/recall", json={"months": 6}).raise_for_status()
+    courier.go()
+    assert pacs.titles() == [("H1", "v1"), ("H1", "v2, replaces v1")]
+
+
 def test_a_report_never_goes_into_a_study_under_another_id(clinic, courier, pacs):
     case = decided(clinic)
     courier.go()
