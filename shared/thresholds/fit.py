@@ -20,9 +20,7 @@ _SHIFT_SPREAD = 2.0  # of the prior, which is centred on the model's own calibra
 _SHIFTS, _SCALES = (each.ravel() for each in np.meshgrid(np.linspace(-7, 7, 71), np.geomspace(0.5, 2, 15)))
 _CAUTION = 10  # with this many sick patients read, only half of the misses aimed at are risked
 _AGAINST_RAISING, _AGAINST_LOWERING = 10, 1  # how many sick patients the model's own threshold counts as
-_MISSES_AIMED_AT = np.array(
-    [1.4, 1.2, 1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.15, 0.08]
-)  # as shares of what the target allows
+_MISSES_AIMED_AT = np.array([1.2, 1, 0.85, 0.7, 0.55, 0.4, 0.25, 0.15, 0.08])  # as shares of what the target allows
 _FOLDS = 5
 
 
@@ -79,6 +77,11 @@ def fit(sample: Sample, goal: Goal, in_force: float) -> Fitted:
             meets_target = min(sample.sensitivity(threshold), sample.sensitivity(held_out)) >= goal.target
             tried.append(Fitted(float(threshold), held_out, meets_target))
     return next((each for each in tried if each.meets_target), tried[0])
+
+
+def aimed_at_target(sample: Sample, goal: Goal) -> float:
+    """By the curve alone, which no single reading moves far."""
+    return float(_thresholds(sample, np.array([goal.target]), goal)[0])
 
 
 def expected_sick(sample: Sample, goal: Goal) -> Numbers:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from retinaq.shared.assessment import Thresholds
-from retinaq.shared.thresholds.fit import LOWEST, Fitted, Goal, chance, expected_sick, fit, logit
+from retinaq.shared.thresholds.fit import LOWEST, Fitted, Goal, aimed_at_target, chance, expected_sick, fit, logit
 from retinaq.shared.thresholds.patients import Patients
 from retinaq.shared.thresholds.report import Counts, Estimate, PerHundred, Proposal, Standing, Verdict
 from retinaq.shared.thresholds.sample import Sample
@@ -108,14 +108,14 @@ def _advise(sample: Sample, now: float, goal: Goal) -> _Advice:
 
 
 def _low_enough(sample: Sample, now: float, goal: Goal) -> _Advice:
-    """If the readings rule out the threshold in force, the fitted one, or one below it if they rule that out too."""
+    """If the readings rule out the threshold in force, the curve's, or one below it if they rule that out too."""
 
     def is_ruled_out(threshold: float) -> bool:
         return sample.missed(threshold) >= _FEWEST_MISSES and sample.estimate(threshold).high < goal.target
 
     if not is_ruled_out(now):
         return _Advice(now)
-    threshold = min(fit(sample, goal, now).threshold, now)
+    threshold = min(aimed_at_target(sample, goal), now)
     while threshold > LOWEST and is_ruled_out(threshold):
         threshold = max(round(float(chance(logit(threshold) - 0.25)), 6), LOWEST)
     return _Advice(threshold, _shortfall(sample, now, goal))
