@@ -10,12 +10,15 @@ from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.worklist.api import shown_case, shown_worklist
 from retinaq.services.worklist.episodes import filter_choices
 from retinaq.services.worklist.explanation import snellen
+from retinaq.services.worklist.hiding import hidden_among
 from retinaq.services.worklist.listing import WorklistQuery, count_by_tier, unread_urgent
 from retinaq.services.worklist.proposals import any_wait
 from retinaq.services.worklist.referrals import count_escalated
+from retinaq.shared.database.cameras import cameras
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Layer
+from retinaq.shared.thresholds.changes import recent_lowerings
 from retinaq.shared.triage.evidence import GRADE_NAMES, SIDES
 from retinaq.shared.triage.reading import OtherFinding
 from retinaq.shared.triage.words import ACTION_NAMES
@@ -56,17 +59,25 @@ def worklist(query: WorklistQuery) -> str:
         stamp = unread_urgent(connection, caller()).stamp
         counts = {} if query.search else count_by_tier(connection, caller(), query)
         waiting = {
+            "lowered": recent_lowerings(connection, caller().site_filter(cameras.c.site_id)),
             "proposed": any_wait(connection, caller()),
             "escalated": count_escalated(connection, caller().site_filter(episodes.c.site_id + 0)),
         }
     page = shown_worklist(query)
+    waiting["hidden"] = _hidden([entry.id for entry in page.items])
     return with_filters("worklist.html", page=page, query=query, counts=counts, stamp=stamp, **waiting)
 
 
 @blueprint.get("/cases/<int:episode_id>")
 @requires(Permission.READ)
 def case(episode_id: int) -> str:
-    return render_template("case.html", case=shown_case(episode_id), layers=Layer, other_findings=OtherFinding)
+    return render_template(
+        "case.html",
+        case=shown_case(episode_id),
+        hidden=bool(_hidden([episode_id])),
+        layers=Layer,
+        other_findings=OtherFinding,
+    )
 
 
 def with_filters(template: str, **context: object) -> str:
@@ -74,3 +85,8 @@ def with_filters(template: str, **context: object) -> str:
     with backend().database.read() as connection:
         choices = filter_choices(connection, caller())
     return render_template(template, choices=choices, **context)
+
+
+def _hidden(episode_ids: list[int]) -> set[int]:
+    with backend().database.read() as connection:
+        return hidden_among(connection, caller(), episode_ids)

@@ -15,12 +15,14 @@ from retinaq.services.http.roles import Caller
 from retinaq.services.http.stale import Change
 from retinaq.services.worklist import claims, proposals
 from retinaq.services.worklist.episodes import find_episode, lock_case
+from retinaq.services.worklist.hiding import model_fears_more
 from retinaq.shared.database.access import users
 from retinaq.shared.database.clinic import reviews
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Tier
 from retinaq.shared.refusal import Conflict
+from retinaq.shared.thresholds.records import needs_reader_anyway
 from retinaq.shared.triage import reading as triage
 from retinaq.shared.triage.episode import (
     history_of,
@@ -65,6 +67,9 @@ class NewReview(Eyes):
     action: Action | None = Field(None, description="Without it, what the findings call for, or was chosen for them")
     note: Note = Field("", description="Needed when `action` is milder than the findings call for")
     replaces: RowId | None = Field(None, description="Your own first read, while the case waits for the second")
+    answer_hidden: bool = Field(
+        False, title="Answer hidden", description="Whether the reader could not see the model's answer"
+    )
 
 
 class AbsentEyes(Change):
@@ -77,6 +82,7 @@ class Reviewed(BaseModel):
     state: State
     tier: Tier
     action: Action
+    look_again: bool = Field(description="Whether the model's answer was hidden, and fears more than this reading")
 
 
 class Review(BaseModel):
@@ -143,6 +149,8 @@ def add_review(connection: Connection, caller: Caller, episode_id: int, new: New
         other_findings=read.other_findings,
         note=new.note,
         earlier_notes=read.earlier_notes,
+        needed_reader=needs_reader_anyway(episode.decision),
+        answer_hidden=new.answer_hidden,
         **_for_the_dashboard(episode, read.reading, facts.photographs, rules),
     )
     review = review_of(connection.execute(saving.returning(reviews)).one())
@@ -165,7 +173,8 @@ def add_review(connection: Connection, caller: Caller, episode_id: int, new: New
     detail = {"review": review.id, "step": episode.state}
     audit.record(connection, "review", episode_id=episode_id, site_id=episode.site_id, detail=detail)
     after = find_episode(connection, caller, episode_id)
-    return Reviewed(id=review.id, state=after.state, tier=after.tier, action=read.reading.action)
+    look_again = new.answer_hidden and model_fears_more(read.reading, facts.photographs)
+    return Reviewed(id=review.id, state=after.state, tier=after.tier, action=read.reading.action, look_again=look_again)
 
 
 def record_absent(connection: Connection, caller: Caller, episode_id: int, absent: AbsentEyes) -> None:

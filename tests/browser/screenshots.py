@@ -52,6 +52,7 @@ def photograph_pages(page):
 def main():
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as data, tempfile.TemporaryDirectory() as demo, up(Path(data)) as stack:
+        stack.client.patch("/api/v1/programme", json={"hidden_answer_percent": 0}).raise_for_status()
         screen_demo(stack.client, Path(demo))
         with chromium() as browser:
             photograph_pages(browser.new_page(base_url=stack.url, viewport=LAPTOP))

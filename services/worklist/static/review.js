@@ -107,14 +107,16 @@ export class ReviewForm {
     const { action, note } = formJson(this.form);
     const { case: id, version, replaces } = this.form.dataset;
     this.claim?.end();
-    const saved = await api(`${this.path}/reviews`, { json: { ...this.#findings(), action, note, version, replaces } }).catch((error) => {
+    const json = { ...this.#findings(), action, note, version, replaces, answer_hidden: "answerHidden" in this.form.dataset };
+    const saved = await api(`${this.path}/reviews`, { json }).catch((error) => {
       this.claim?.resume();
       throw error;
     });
     this.saved = true;
     discardDraft(this.form);
-    if (this.amending) {
-      announceOnNextPage(`Your amendment is saved: ${this.#nameOf(saved.action)}.`);
+    if (this.amending || saved.look_again) {
+      const more = saved.look_again ? " The model suspected more, and its answer is now shown. Look again, and amend your reading if you agree." : "";
+      announceOnNextPage(`Your ${this.amending ? "amendment" : "reading"} is saved: ${this.#nameOf(saved.action)}.${more}`);
       location.reload();
       return true;
     }
