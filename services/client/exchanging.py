@@ -21,6 +21,7 @@ class Report:
 
     files: int = 0
     profiles: int = 0  # of this machine's cameras, that were brought back
+    cameras: dict[int, str] = field(default_factory=dict)  # what to say of their thresholds
     answers: dict[int, Answer] = field(default_factory=dict)
     changed: set[int] = field(default_factory=set)
     erased: set[int] = field(default_factory=set)
@@ -107,3 +108,5 @@ def in_words(report: Report, cases: Mapping[int, SentCase]) -> Iterator[str]:
             yield f"{words}: {', '.join(names[:_NAMED])}{more}."
     if report.profiles:
         yield f"Cameras whose profile was brought back: {report.profiles}."
+    for camera_id, news in report.cameras.items():
+        yield f"Camera {camera_id}: {news}."

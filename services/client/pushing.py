@@ -16,6 +16,7 @@ from retinaq.services.client.server import Refused, Server
 from retinaq.services.client.transfer import Outgoing, Step, send
 from retinaq.services.intake.schemas import NewBatch, PatientRow
 from retinaq.services.intake.sources import Source, refused
+from retinaq.services.sync.camera_thresholds import follow_centre
 from retinaq.services.sync.cameras import adopt_profile, cameras_of
 from retinaq.services.sync.describing import describe
 from retinaq.services.sync.schemas import SentCase
@@ -154,7 +155,11 @@ def push(backend: Backend, server: Server, consignment: Consignment, report: Rep
     exchange.arrived([])
     with backend.database.read() as connection:
         cameras = cameras_of(connection, list(opened))
-    report.profiles = sum(adopt_profile(backend, id_, server.camera_profile(one)) for id_, one in cameras.items())
+    for camera_id, camera in cameras.items():
+        theirs = server.camera_profile(camera)
+        report.profiles += adopt_profile(backend, camera_id, theirs)
+        if news := follow_centre(backend, camera_id, theirs):
+            report.cameras[camera_id] = news
     if report.faults:
         raise NotAllTaken("\n".join(report.faults))
 

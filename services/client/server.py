@@ -188,7 +188,9 @@ class Server:
 
     def camera_profile(self, camera: LaptopCamera) -> CentreProfile:
         """A server that is too old to know cameras has none."""
-        answer = self._call("POST", "/sync/cameras", json=camera.model_dump(), expected=[HTTPStatus.NOT_FOUND])
+        answer = self._call(
+            "POST", "/sync/cameras", json=camera.model_dump(mode="json"), expected=[HTTPStatus.NOT_FOUND]
+        )
         return CentreProfile.model_validate_json(answer.content) if answer.is_success else CentreProfile()
 
     def masks(self, job: int) -> bytes:

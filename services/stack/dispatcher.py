@@ -1,11 +1,12 @@
 """Feeds the queues from the backlog in the database, and brings back work whose lease ran out.
 
 It keeps nothing that matters, and two can run at once. It also keeps a courier running, once messages have a
-destination.
+destination, and watches for cameras that miss too many patients.
 """
 
 import logging
 import os
+import threading
 import time
 import uuid
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from retinaq.services.stack import processes
 from retinaq.services.stack.supervisor import Supervisor
+from retinaq.services.stack.threshold_watch import ThresholdWatch
 from retinaq.shared.cameras import schedule
 from retinaq.shared.database.columns import now
 from retinaq.shared.domain import Stage
@@ -47,6 +49,8 @@ class Dispatcher:
 
     def run(self) -> None:
         courier = _CourierKeeper(self._backend)
+        if self._backend.settings.learn_cameras:
+            threading.Thread(target=ThresholdWatch(self._backend.database).run, daemon=True).start()
         while True:
             pulse()
             try:

@@ -14,6 +14,7 @@ from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.cameras import camera_profiles, cameras
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import MissingObject, Store
+from retinaq.shared.thresholds.exchange import OwnChange, latest_model, own_change
 
 _FROM_THE_CENTRE = "push"
 _TEXT = r"^[^\x00]*$"
@@ -29,6 +30,7 @@ class LaptopCamera(Body):
     height: int = Field(ge=1, le=1 << 20)
     diameter: float | None = Field(gt=0, le=1 << 20)
     known_marks: str | None = Field(max_length=80, description="The key of those that an earlier push brought back")
+    thresholds: OwnChange | None = Field(None, description="The centre takes them where they are lower than its own")
 
 
 class Marks(BaseModel):
@@ -44,6 +46,7 @@ class CentreProfile(BaseModel):
 
     marks: Marks | None = Field(None, description="Null too if the laptop has had them")
     thresholds: dict[str, Any] | None = None
+    graded_by: str | None = Field(None, description="The model that graded its latest photograph")
 
 
 def cameras_of(connection: Connection, batch_ids: list[int]) -> dict[int, LaptopCamera]:
@@ -58,22 +61,30 @@ def cameras_of(connection: Connection, batch_ids: list[int]) -> dict[int, Laptop
     told = ("model", "serial", "width", "height", "diameter")
     return {
         row.id: LaptopCamera(
-            batch=row.key, known_marks=row.centre_profile, **{name: getattr(row, name) for name in told}
+            batch=row.key,
+            known_marks=row.centre_profile,
+            thresholds=own_change(connection, row.id),
+            **{name: getattr(row, name) for name in told},
         )
         for row in rows
     }
 
 
+def site_of(connection: Connection, caller: Caller, asked: LaptopCamera) -> int | None:
+    own = batches.c.key == asked.batch, caller.site_filter(batches.c.site_id)
+    return connection.scalar(select(batches.c.site_id).where(*own))
+
+
 def profile_for(connection: Connection, store: Store, caller: Caller, asked: LaptopCamera) -> CentreProfile:
     """At the centre."""
-    its_site = select(batches.c.site_id).where(batches.c.key == asked.batch, caller.site_filter(batches.c.site_id))
-    site_id, tags = connection.scalar(its_site), Tags(asked.model, asked.serial)
+    site_id, tags = site_of(connection, caller, asked), Tags(asked.model, asked.serial)
     known = alike(connection, site_id, tags, asked.width, asked.height) if site_id else []
-    camera = recognise(known, tags, asked.diameter)
-    profile = current_profile(connection, camera.kept_id) if camera else None
-    if profile is None:
+    if (camera := recognise(known, tags, asked.diameter)) is None:
         return CentreProfile()
-    answer = CentreProfile(thresholds=profile.thresholds)
+    answer = CentreProfile(graded_by=latest_model(connection, camera.kept_id))
+    if (profile := current_profile(connection, camera.kept_id)) is None:
+        return answer
+    answer.thresholds = profile.thresholds
     if profile.marks_key and profile.dust and profile.marks_key != asked.known_marks:
         with suppress(MissingObject):
             bundle = store.get(profile.marks_key)

@@ -12,6 +12,9 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from retinaq.services.access import api as access_api
 from retinaq.services.access import pages as access_pages
 from retinaq.services.access.gate import check_request
+from retinaq.services.cameras import api as cameras_api
+from retinaq.services.cameras import calibrations_api
+from retinaq.services.cameras import pages as cameras_pages
 from retinaq.services.follow_up import api as follow_up_api
 from retinaq.services.follow_up import pages as follow_up_pages
 from retinaq.services.follow_up import pdf_api
@@ -44,6 +47,7 @@ _VIEWS = (
     *(worklist_api, worklist_pages),
     *(follow_up_api, pdf_api, follow_up_pages),
     *(programme_api, programme_pages),
+    *(cameras_api, calibrations_api, cameras_pages),
     *(sync_api, sync_cameras_api, sync_pages),
     *(messages_api, messages_pages),
     *(hospital_api, hospital_pages),

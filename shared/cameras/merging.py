@@ -11,6 +11,7 @@ from retinaq.shared.cameras.profiles import add_profile, current_profile
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.cameras import cameras
 from retinaq.shared.database.engine import Database
+from retinaq.shared.thresholds.changes import merge_thresholds, note_moved_photographs
 
 
 def merge(connection: Connection, kept: int, gone: int) -> None:
@@ -22,6 +23,7 @@ def merge(connection: Connection, kept: int, gone: int) -> None:
     connection.execute(update(cameras).where(aliases).values(merged_into=kept, photographs=0))
     recount(connection, {kept: leaving.photographs})
     _inherit_marks(connection, kept, gone)
+    merge_thresholds(connection, kept, gone)
 
 
 def hand_over_photographs(database: Database, kept: int, *, learning: bool) -> None:
@@ -59,6 +61,7 @@ def follow_batch(database: Database, batch_id: int, site_id: int) -> None:
                 connection.execute(update(jobs).where(jobs.c.id.in_(own)).values(camera_id=there))
                 recount(connection, {camera.id: -len(own), there: len(own)})
                 _inherit_marks(connection, there, camera.id)
+                note_moved_photographs(connection, there)
 
     with database.read() as connection:
         job_ids = connection.scalars(astray.order_by(jobs.c.id)).all()

@@ -4,7 +4,10 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from sqlalchemy import ColumnElement, Connection, select
 
 from retinaq.shared.cameras.profiles import current_profile
+from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.calibrations import Cause, calibrations
+from retinaq.shared.database.results import results
+from retinaq.shared.domain import Method
 from retinaq.shared.thresholds import changes
 from retinaq.shared.thresholds.in_force import Setting, Settings, settings_of
 from retinaq.shared.thresholds.report import Proposal
@@ -23,8 +26,15 @@ class OwnChange(BaseModel):
     made_at: AwareDatetime
 
 
-def own_change(connection: Connection, camera_id: int, model: str) -> OwnChange | None:
+def latest_model(connection: Connection, camera_id: int) -> str | None:
+    """The version that graded the camera's latest photograph by the default method."""
+    graded = select(results.c.model).join(jobs, jobs.c.result_id == results.c.id).order_by(jobs.c.id.desc())
+    return connection.scalar(graded.where(jobs.c.camera_id == camera_id, results.c.method == Method.DEFAULT).limit(1))
+
+
+def own_change(connection: Connection, camera_id: int) -> OwnChange | None:
     """On a laptop."""
+    model = latest_model(connection, camera_id) or ""
     setting = settings_of(current_profile(connection, camera_id)).get(model)
     change = changes.latest_change(connection, camera_id, model)
     if setting and change and change.cause is not Cause.PUSH:

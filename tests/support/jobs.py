@@ -7,6 +7,7 @@ from datetime import timedelta
 from sqlalchemy import insert, select, update
 
 from retinaq.shared.assessment import Assessment
+from retinaq.shared.cameras.shots import Shot
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.register import sites
 from retinaq.shared.domain import Grade, Status
@@ -64,7 +65,7 @@ def job(backend, job_id):
     return rows(backend, jobs, jobs.c.id == job_id)[0]
 
 
-def finish_job(backend, job_id, assessment=HEALTHY, pictures=None):
+def finish_job(backend, job_id, assessment=HEALTHY, pictures=None, **shot):
     """End a job as a worker would."""
     with backend.database.write() as connection:
         taking = update(jobs).where(jobs.c.id == job_id)
@@ -73,4 +74,4 @@ def finish_job(backend, job_id, assessment=HEALTHY, pictures=None):
         key = pictures_key(taken.original_key, taken.attempt) if pictures else None
         if key:
             backend.store.put(key, bundle(pictures))
-        assert leases.finish(connection, Ticket(job_id, taken.attempt, taken.stage), assessment, key)
+        assert leases.finish(connection, Ticket(job_id, taken.attempt, taken.stage), assessment, key, Shot(**shot))
