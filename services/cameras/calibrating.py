@@ -81,8 +81,8 @@ def activate(backend: Backend, caller: Caller, camera_id: int, calibration_id: i
             if records is None or records.model != found.model:
                 raise Conflict(f"Another model has graded this camera since this check. {_CHECK_AGAIN}")
             in_force = records.in_force_by(settings)
-            _refuse_stale_raise(found, in_force, records, rules)
-            if in_force != found.after.thresholds:  # else it has just been lowered by itself, on the same readings
+            if not _is_overtaken(found, in_force):
+                _refuse_stale_raise(found, in_force, records, rules)
                 changes.activate(connection, row)
                 _log(connection, "activate-thresholds", site_id, found)
     return _after_triage(backend, calibration_id)
@@ -119,6 +119,12 @@ def _find(
     if camera.id != camera_id or (row := connection.execute(own).first()) is None:
         raise NotFound("This camera has no such calibration.")
     return row, camera.site_id
+
+
+def _is_overtaken(found: Calibration, in_force: Thresholds) -> bool:
+    """Whether it only lowers, and the thresholds have fallen as far by themselves since the check."""
+    before, after = found.before.thresholds, found.after.thresholds
+    return before is not None and after is not None and not (after.exceeds(before) or in_force.exceeds(after))
 
 
 def _refuse_stale_raise(found: Calibration, in_force: Thresholds, records: Records, rules: Rules) -> None:

@@ -46,7 +46,7 @@ def test_a_manager_on_a_phone_is_told_of_a_lowering_and_can_activate_nothing(cli
     ThresholdWatch(clinic.backend.database).look()
     page.goto("/worklist")
     page.locator(".notice", has_text="missed too many patients").get_by_role("link").click()
-    expect(page.locator("main > .notice")).to_contain_text("1 unread patient moved up")
+    expect(page.locator("main > .notice")).to_contain_text("who moved up the worklist: 1.")
     expect(page.locator("#months a")).to_have_count(6)
     assert_accessible(page)
     page.goto("/cameras/staff")

@@ -78,8 +78,11 @@ def test_misses_lower_the_threshold_by_itself_and_bring_back_the_unread(clinic, 
     assert clinic.listed("/calls", show="changed") == [clinic.case(sick)["patient"]]
     assert clinic.admin.get(clinic.case(sick)["photographs"][1]["preview"].removeprefix("/api/v1")).status_code == 200
     assert "lower-thresholds" in [row.action for row in rows(clinic.backend, audit_log)]
-    assert camera.press("activate", check).status_code == 200
     assert "miss too many" in camera.press("undo", change).json()["message"]
+
+    camera.give(1e-4)
+    assert camera.press("activate", check).status_code == 200
+    assert camera.get("figures")["camera_thresholds"]["referable"] == 1e-4
 
     erase_patient(clinic.backend, rows(clinic.backend, episodes, episodes.c.id == sick)[0].patient_id)
     assert not list(clinic.backend.store.list("pictures/"))
