@@ -18,12 +18,14 @@ from retinaq.services.worklist.episodes import EPISODES
 from retinaq.services.worklist.reports import Report, load_reports
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.columns import now
+from retinaq.shared.database.laptops import proposals
 from retinaq.shared.database.messages import Event, deliveries
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.outbox import has_a_centre, last_told
 from retinaq.shared.register.look_alikes import look_alikes
 from retinaq.shared.triage.decision import Advice
 from retinaq.shared.triage.episode import decision_of
+from retinaq.shared.triage.marks import PatientStatus
 from retinaq.shared.triage.reading import ATTENDED, Action, State
 from retinaq.shared.triage.steps import Step
 
@@ -52,6 +54,8 @@ def pack(connection: Connection, destination: Row[Any], delivery: Row[Any]) -> P
         return withheld("The patient has not agreed to messages on their present number.")
     if _identity_is_in_doubt(connection, report):
         return withheld("It waits until someone settles who this patient is.", now() + _LOOK_AGAIN)
+    if _may_have_left(connection, case):
+        return withheld("It waits until a clinician settles what a laptop says of this patient.", now() + _LOOK_AGAIN)
     told, last = {"advice": case.advice, "consent": consent.answers[0].id}, last_told(connection, case.id)
     # A new consent may be for a new number. What a laptop sent names none.
     if is_result and last.get("advice") == case.advice and last.get("consent") in (None, told["consent"]):
@@ -109,6 +113,12 @@ def _of_same_person(case: Row[Any]) -> ColumnElement[bool]:
     return episodes.c.patient_id.in_(
         select(patients.c.id).where((patients.c.id == case.patient_id) | (patients.c.link == link))
     )
+
+
+def _may_have_left(connection: Connection, case: Row[Any]) -> bool:
+    said = select(proposals.c.id).join(episodes).where(_of_same_person(case), proposals.c.settled_at.is_(None))
+    gone = proposals.c.value.in_([PatientStatus.DEAD.value, PatientStatus.OPTED_OUT.value])
+    return connection.scalar(said.where(gone).limit(1)) is not None
 
 
 def _identity_is_in_doubt(connection: Connection, report: Report) -> bool:

@@ -12,6 +12,7 @@ from retinaq.services.http.stale import Change
 from retinaq.services.worklist.episodes import find_episode, lock_case
 from retinaq.services.worklist.linking import of_same_person
 from retinaq.services.worklist.referrals import CallNote, NewCall, add_call
+from retinaq.shared import outbox
 from retinaq.shared.database.access import users
 from retinaq.shared.database.clinic import patient_marks
 from retinaq.shared.database.columns import now
@@ -106,6 +107,8 @@ def mark_patient(
     retriage_patients(connection, [episode.patient_id], [episode_id])
     if value == PatientStatus.DEAD:
         _end_referrals(connection, caller, episode)
+    elif not decision_of(episode).presence.may_be_written_to:  # a wrong mark may have kept their result from them
+        outbox.result_is_owed(connection, episode_id)
     audit.record(connection, "mark-patient", episode_id=episode_id, site_id=episode.site_id, detail={subject: value})
 
 

@@ -8,7 +8,6 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import patient_marks
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, patients
-from retinaq.shared.domain import Status
 from retinaq.shared.triage.marks import Mark, OwnRecall, Presence, Sighting, Subject, presence_of, recall_of
 
 _known, _linked, _visit = patients.alias(), patients.alias(), episodes.alias()
@@ -26,7 +25,7 @@ _THEIR_MARKS = MARKS.where(patient_marks.c.episode_id.in_(_VISITS))
 _THEIR_PHOTOGRAPHS = (
     select(episodes.c.patient_id, *jobs.c["captured_on", "created_at"])
     .join_from(jobs, episodes)
-    .where(jobs.c.episode_id.in_(_VISITS), jobs.c.status != Status.REJECTED)
+    .where(jobs.c.episode_id.in_(_VISITS), jobs.c.original_key.is_not(None))
 )
 
 

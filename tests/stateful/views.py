@@ -8,7 +8,7 @@ from retinaq.services.follow_up.documents import compose
 from retinaq.services.intake import camp
 from retinaq.services.intake.schemas import VisitQuery
 from retinaq.services.programme.dashboard import dashboard
-from retinaq.services.programme.exports.fhir import fhir_bundle
+from retinaq.services.programme.exports.fhir import Naming, fhir_bundle
 from retinaq.services.programme.exports.table import screenings_csv
 from retinaq.services.worklist.episodes import Scope
 from retinaq.services.worklist.listing import WorklistQuery, worklist
@@ -99,7 +99,8 @@ def _check_papers(desk, episode, row):
     assert row["due_on"] in slip.advice or row["action"] == "immediate"
     assert step in row["steps"].split("; ") or row["outcome"] in ("seen", "treated")
     if episode.patient:
-        bundle = json.loads("".join(fhir_bundle(load_reports(desk.connection, [episode]), uuid.NAMESPACE_OID)))
+        naming = Naming(uuid.NAMESPACE_OID, {})
+        bundle = json.loads("".join(fhir_bundle(load_reports(desk.connection, [episode]), naming)))
         assert bundle["entry"][-1]["resource"]["conclusion"].startswith(in_fhir)
 
 

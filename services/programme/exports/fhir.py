@@ -17,6 +17,7 @@ from retinaq.shared.domain import Grade, Laterality
 from retinaq.shared.triage.decision import Advice, Decision, EyeResult
 from retinaq.shared.triage.episode import programme_key
 from retinaq.shared.triage.evidence import GRADE_NAMES, SIDES
+from retinaq.shared.triage.marks import PatientStatus
 from retinaq.shared.triage.reading import Gradability, State
 from retinaq.shared.triage.words import ACTION_NAMES
 
@@ -117,6 +118,7 @@ def _patient(report: Report, naming: Naming) -> Json:
         gender=episode.sex if episode.sex in ("male", "female", "other") else None,
         birthDate=str(episode.birth_date or episode.birth_year or ""),
         telecom=episode.phone and [{"system": "phone", "value": episode.phone}],
+        deceasedBoolean=True if report.decision.presence.status is PatientStatus.DEAD else None,
     )
 
 

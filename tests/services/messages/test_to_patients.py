@@ -272,3 +272,28 @@ def test_the_result_of_someone_who_was_marked_dead_waits_until_they_are_said_to_
     assert gateway.texts() == []
     clinic.admin.put(f"/cases/{earlier}/status", json={"status": "active"}).raise_for_status()
     assert len(gateway.texts()) == 1
+
+
+def test_a_result_that_a_wrong_mark_kept_back_is_sent_once_that_is_taken_back(clinic, gateway):
+    case = gateway.patient(left=4)
+    gateway.read(case, 4)
+    for status, sent in (("dead", 0), ("active", 1), ("opted_out", 1), ("active", 1)):
+        clinic.admin.put(f"/cases/{case}/status", json={"status": status}).raise_for_status()
+        assert len(gateway.texts()) == sent
+
+
+@pytest.mark.parametrize(("verdict", "sent"), [("accept", 0), ("decline", 1)])
+def test_nothing_is_sent_while_a_laptops_word_of_a_death_waits(new_backend, courier_of, hook, verdict, sent):
+    with Programme(new_backend) as programme:
+        centre, laptop = programme.centre, programme.laptop()
+        gateway = Gateway(centre, courier_of(centre), hook)
+        case = laptop.screen("P1", left=4, phone=PHONE)
+        laptop.admin.post(f"/cases/{case}/consent", json={"given": True, "phone": PHONE}).raise_for_status()
+        laptop.read("P1", left=4)
+        laptop.admin.put(f"/cases/{case}/status", json={"status": "dead"}).raise_for_status()
+        laptop.push()
+        centre.grade(P1=4)
+        assert gateway.texts() == []
+        [proposal] = centre.admin.get("/proposals").json()["items"]
+        centre.admin.post(f"/proposals/{proposal['id']}/verdict", json={"verdict": verdict}).raise_for_status()
+        assert len(gateway.texts()) == sent
