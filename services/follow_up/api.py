@@ -11,7 +11,7 @@ from retinaq.services.follow_up.call_lists import CallList, CallQuery, call_list
 from retinaq.services.follow_up.documents import Document, DocumentQuery, Kind, compose
 from retinaq.services.follow_up.papers import Told, record_paper, record_told
 from retinaq.services.follow_up.slips import Slips, SlipsQuery, batch_slips
-from retinaq.services.http.audit import record_sight
+from retinaq.services.http.audit import record_sight, record_sights
 from retinaq.services.http.context import backend
 from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.worklist import marks, referrals
@@ -22,6 +22,8 @@ from retinaq.shared.errors import DiskFull
 from retinaq.shared.triage.facts import Referral
 
 blueprint = APIBlueprint("follow_up", __name__, url_prefix="/api/v1", tag="Follow-up")
+
+_PAPERS_A_COMMIT = 20
 
 
 def shown_document(episode_id: int, kind: Kind, query: DocumentQuery) -> Document:
@@ -40,11 +42,13 @@ def shown_slips(batch_id: int, query: SlipsQuery) -> Slips:
 
 
 def _hand_over(episodes: Sequence[Row[Any]], kind: Kind) -> None:
-    for episode in episodes:
+    for start in range(0, len(episodes), _PAPERS_A_COMMIT):
+        some = episodes[start : start + _PAPERS_A_COMMIT]
         # On a full disk the patient still gets their slip.
         with suppress(DiskFull), backend().database.write(durable=False) as connection:
-            record_paper(connection, episode, kind)
-        record_sight(f"view-{kind}", episode_id=episode.id)
+            for episode in some:
+                record_paper(connection, episode, kind)
+        record_sights(f"view-{kind}", [episode.id for episode in some])
 
 
 def shown_call_list(query: CallQuery) -> CallList:

@@ -120,7 +120,9 @@ def filled(wording: Wording, report: Report, due_on: date | None) -> dict[str, s
         "programme": Template(wording.programme_name).substitute(values),
         "contact": Template(wording.contact_line).substitute(values),
     }
-    words = {key: Template(text).substitute(values | translated) for key, text in wording if isinstance(text, str)}
+    values |= translated
+    phrases = ((key, text) for key, text in vars(wording).items() if isinstance(text, str))
+    words = {key: Template(text).substitute(values) if "$" in text else text for key, text in phrases}
     return words | {"programme_name": translated["programme"], "contact_line": translated["contact"]}
 
 

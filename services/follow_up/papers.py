@@ -7,7 +7,7 @@ from datetime import datetime, time
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import Connection, Row, delete, exists, insert, select
+from sqlalchemy import Connection, Row, bindparam, delete, exists, insert, select
 
 from retinaq.services.follow_up.documents import Kind
 from retinaq.services.http import audit
@@ -26,6 +26,13 @@ _OUTDATED = (papers.c.advice != episodes.c.advice) | (papers.c.findings_digest !
 
 RESULT_CHANGED = exists().where(papers.c.episode_id == episodes.c.id, _OUTDATED) & ~episodes.c.being_graded
 
+# These run for every slip of a batch, so they are built once.
+_OWN = papers.c.episode_id == bindparam("episode")
+_DROP_PROVISIONAL = delete(papers).where(
+    _OWN, papers.c.advice == Advice.INCOMPLETE.value, papers.c.created_at >= bindparam("today")
+)
+_GIVEN = select(*papers.c["advice", "findings_digest"]).where(_OWN)
+
 
 class Told(Body):
     advice: Advice = Field(description="What the patient was told: the `advice` of their entry on the call list")
@@ -36,15 +43,13 @@ def record_paper(connection: Connection, episode: Row[Any], kind: Kind) -> None:
     """Note what the slip or letter of this row of `episodes` says."""
     if lock_episode(connection, episode.id) is None:
         return
-    own = papers.c.episode_id == episode.id
+    own = {"episode": episode.id}
     digest = episode.findings_digest if kind == "letter" else None
     # A patient who is sent back for a retake is still there to be given the slip that follows it.
     today = datetime.combine(now().date(), time(), now().tzinfo)
-    provisional = (papers.c.advice == Advice.INCOMPLETE.value) & (papers.c.created_at >= today)
-    same = (papers.c.advice == episode.advice) & (papers.c.findings_digest == digest)
     if episode.advice != Advice.INCOMPLETE:
-        connection.execute(delete(papers).where(own, provisional))
-    if not connection.scalar(select(exists().where(own, same))):
+        connection.execute(_DROP_PROVISIONAL, own | {"today": today})
+    if (episode.advice, digest) not in connection.execute(_GIVEN, own).all():
         connection.execute(insert(papers).values(episode_id=episode.id, advice=episode.advice, findings_digest=digest))
 
 

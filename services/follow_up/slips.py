@@ -5,10 +5,13 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, select
 
-from retinaq.services.follow_up.documents import Document, DocumentQuery, compose
+from retinaq.services.follow_up.documents import Document, DocumentQuery, in_words, refuse_if_blind
+from retinaq.services.follow_up.languages import patients_language
+from retinaq.services.follow_up.wording import DEFAULT_LANGUAGE, languages
 from retinaq.services.http.fields import RowId
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.episodes import EPISODES, Scope
+from retinaq.services.worklist.reports import load_reports
 from retinaq.shared.database.batches import batches
 from retinaq.shared.database.register import episodes
 from retinaq.shared.refusal import Conflict, NotFound
@@ -41,12 +44,15 @@ def batch_slips(
     wanted = EPISODES.where(*Scope(batch=batch_id).conditions(caller), episodes.c.id > (query.cursor or 0))
     rows = connection.execute(wanted.order_by(episodes.c.id).limit(query.limit + 1)).all()
     slips = Slips(items=[], left_out=[], next=rows[query.limit - 1].id if len(rows) > query.limit else None)
-    printed = []
-    for episode in rows[: query.limit]:
+    printed, offered = [], languages(connection)
+    for report in load_reports(connection, rows[: query.limit]):
+        episode = report.episode
         try:
             if episode.being_graded:
                 raise Conflict("Their photographs are still being graded.")
-            slips.items.append(compose(connection, caller, episode, "slip", query.language))
+            refuse_if_blind(connection, caller, episode)
+            language = query.language or (patients_language(connection, episode, offered) if offered[1:] else None)
+            slips.items.append(in_words(connection, report, "slip", language or DEFAULT_LANGUAGE))
             printed.append(episode)
         except Conflict as obstacle:
             slips.left_out.append(LeftOut(patient=episode.patient or episode.file, why=str(obstacle)))

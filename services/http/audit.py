@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from flask import current_app, g, request
@@ -33,11 +33,21 @@ def record(
 
 def record_sight(action: str, *, episode_id: int | None = None, site_id: int | None = None, **detail: object) -> None:
     """Log that the caller is about to be shown something. On a full disk the entry waits, and reading goes on."""
-    entry, database = _entry(action, episode_id, site_id, detail), backend().database
+    _write_or_keep([_entry(action, episode_id, site_id, detail)])
+
+
+def record_sights(action: str, episode_ids: Iterable[int]) -> None:
+    """The same, with an entry for each of several cases."""
+    _write_or_keep([_entry(action, episode_id, None, None) for episode_id in episode_ids])
+
+
+def _write_or_keep(entries: list[_Entry]) -> None:
+    database = backend().database
     try:
-        _write(database, [entry])
+        _write(database, entries)
     except DiskFull:
-        current_app.extensions.setdefault(__name__, _Unwritten(database)).add(entry)
+        for entry in entries:
+            current_app.extensions.setdefault(__name__, _Unwritten(database)).add(entry)
 
 
 class _Unwritten:

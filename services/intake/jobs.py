@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, select
 
 from retinaq.services.http.roles import Caller
+from retinaq.services.intake.results_csv import BriefJob, BriefResult
 from retinaq.services.intake.schemas import Job, JobQuery, Jobs, Result
 from retinaq.shared.assessment import Assessment
 from retinaq.shared.database.batches import batches, jobs
@@ -47,8 +48,14 @@ def list_jobs(connection: Connection, batch_id: int, query: JobQuery) -> Jobs:
     return Jobs(items=items, next=items[-1].id if len(rows) > query.limit else None)
 
 
-def all_jobs(connection: Connection, batch_id: int) -> Iterator[Job]:
-    return map(shown, connection.execute(JOBS.where(jobs.c.batch_id == batch_id)))
+def all_jobs(connection: Connection, batch_id: int) -> Iterator[BriefJob]:
+    columns = JOBS.with_only_columns(
+        *jobs.c["id", "path", "eye", "status", "reason"], patients.c.identifier, results.c.assessment
+    )
+    for job in connection.execute(columns.where(jobs.c.batch_id == batch_id)):
+        result: Any = job.assessment and BriefResult.model_validate_json(job.assessment)
+        eye = job.eye or (result and result.eye)
+        yield BriefJob(job.id, job.path, job.identifier, eye, job.status, job.reason, result)
 
 
 def shown(job: _Row) -> Job:

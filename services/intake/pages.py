@@ -13,8 +13,8 @@ from retinaq.services.http.fields import RowId
 from retinaq.services.http.guard import Permission, caller, requires
 from retinaq.services.intake import batches, camp, doubts, jobs
 from retinaq.services.intake.api import seen
-from retinaq.services.intake.manifest.enclosed import MOST_SHEETS
 from retinaq.services.intake.dirty_cameras import dirty_cameras
+from retinaq.services.intake.manifest.enclosed import MOST_SHEETS
 from retinaq.services.intake.problems import Kind, Problem
 from retinaq.services.intake.schemas import JobQuery, Page, VisitQuery
 from retinaq.shared.database.batches import jobs as job_rows

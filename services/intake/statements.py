@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from sqlalchemy import ColumnElement, Row, exists, select, update
@@ -43,11 +44,11 @@ class _Photograph:
     identity: Identity
     from_name: Details
 
-    @property
+    @cached_property
     def given(self) -> Details:
         return self.identity.as_given(self.from_name)
 
-    @property
+    @cached_property
     def owner(self) -> str | None:
         return self.identity.resolve(self.from_name).patient
 
@@ -182,9 +183,7 @@ class Statements:
             entries.amend(self._connection, entry, details)
         else:
             entries.add(self._connection, episode_id, self._batch_id, job_id, details)
-        of_this_batch = _ENTRIES.batch_id + 0 == self._batch_id
-        elsewhere = ~exists().where(jobs.c.id == _ENTRIES.job_id, jobs.c.episode_id == episode_id)
-        for stray in entries.find(self._connection, _ENTRIES.episode_id == episode_id, of_this_batch, elsewhere):
+        for stray in entries.without_photograph(self._connection, episode_id, self._batch_id):
             entries.amend(self._connection, stray, Details(**said.said(*HISTORY, *stray.details.said("notes"))))
         self._mending.touch([episode_id])
 

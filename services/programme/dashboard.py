@@ -11,14 +11,15 @@ from sqlalchemy import ColumnElement, Connection, exists, func, select
 from retinaq.services.http.roles import Caller
 from retinaq.services.programme.referral_figures import Pathway, referral_figures
 from retinaq.services.worklist.episodes import SITE_NAME, Scope
-from retinaq.services.worklist.listing import TIER_OF_RANK, is_overdue
-from retinaq.shared.database.batches import jobs
+from retinaq.services.worklist.listing import TIER_OF_RANK
+from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.clinic import reviews
+from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, sites
 from retinaq.shared.domain import Grade, Status, Tier
 from retinaq.shared.triage.episode import load_rules
 from retinaq.shared.triage.reading import Action, Outcome
-from retinaq.shared.triage.tiers import REVIEWED_RANK
+from retinaq.shared.triage.tiers import RANKS, REVIEWED_RANK
 
 _Conditions = Sequence[ColumnElement[bool]]
 
@@ -70,59 +71,75 @@ class Dashboard(BaseModel):
 
 def dashboard(connection: Connection, caller: Caller, scope: Scope) -> Dashboard:
     within = scope.conditions(caller)
-    by_grade = select(episodes.c.grade, func.count()).where(*within).group_by(episodes.c.grade)
+    # As a WHERE, a range of days would take the planner off the index that holds all that is counted.
+    by_grade = select(episodes.c.grade, func.count().filter(*within)).group_by(episodes.c.grade)
     grades = Counter(dict(connection.execute(by_grade).all()))
     outcomes, pathways = referral_figures(connection, within)
     return Dashboard(
         screenings=grades.total(),
         grades=[grades[grade] for grade in Grade],
         without_grade=grades[None],
-        quality=_quality(connection, within),
+        quality=_quality(connection, caller, scope),
         backlog=_backlog(connection, within),
-        time_to_review=_time_to_review(connection, within),
+        time_to_review=_time_to_review(connection, [] if scope == Scope() and caller.all_sites else within),
         agreement=_agreement(connection, within),
         referrals=outcomes,
         pathways=pathways,
     )
 
 
-def _quality(connection: Connection, within: _Conditions) -> list[Quality]:
-    counts = (
-        select(
-            episodes.c.site_id,
-            jobs.c.camera,
-            func.count().label("photographs"),
-            func.count().filter(jobs.c.status == Status.UNGRADABLE).label("ungradable"),
+def _quality(connection: Connection, caller: Caller, scope: Scope) -> list[Quality]:
+    """Counted by batch, in the order of an index. Sorting every photograph by site would take several times as long."""
+    groups = jobs.c["batch_id", "camera", "status"]
+    by_batch = select(*groups, func.count(jobs.c.episode_id).label("photographs")).group_by(*groups)
+    if scope.since or scope.until or scope.batch or scope.case:
+        by_batch = by_batch.where((jobs.c.episode_id + 0).in_(select(episodes.c.id).where(*scope.conditions(caller))))
+    if scope.site or not caller.all_sites:
+        theirs = select(batches.c.id).where(caller.site_filter(batches.c.site_id))
+        by_batch = by_batch.where(
+            jobs.c.batch_id.in_(theirs.where(batches.c.site_id == (scope.site or batches.c.site_id)))
         )
-        .join_from(jobs, episodes)
-        .where(*within, jobs.c.status.in_([Status.GRADED, Status.UNGRADABLE]))
-        .group_by(episodes.c.site_id, jobs.c.camera)
-        .subquery()
+    counts = by_batch.subquery()
+    named = select(counts, batches.c.site_id, SITE_NAME.label("site")).select_from(
+        counts.join(batches, batches.c.id == counts.c.batch_id).join(sites)
     )
-    rows = connection.execute(select(counts, SITE_NAME.label("site")).join(sites, sites.c.id == counts.c.site_id))
-    return sorted((Quality(**row._asdict()) for row in rows), key=lambda q: (-q.ungradable / q.photographs, q.site))
+    found: dict[tuple[int, str | None], Quality] = {}
+    for row in connection.execute(named.where(counts.c.photographs > 0)):
+        if row.status in (Status.GRADED, Status.UNGRADABLE):
+            nothing_yet = Quality(site=row.site, camera=row.camera, photographs=0, ungradable=0)
+            quality = found.setdefault((row.site_id, row.camera), nothing_yet)
+            quality.photographs += row.photographs
+            quality.ungradable += row.photographs * (row.status is Status.UNGRADABLE)
+    return sorted(found.values(), key=lambda q: (-q.ungradable / q.photographs, q.site, q.camera or ""))
 
 
 def _backlog(connection: Connection, within: _Conditions) -> dict[Tier, Backlog]:
-    late = func.count().filter(is_overdue(load_rules(connection)))
-    by_rank = select(episodes.c.rank, func.count(), late, func.min(episodes.c.waiting_since)).group_by(episodes.c.rank)
+    by_rank = select(episodes.c.rank, func.count()).where(*within).group_by(episodes.c.rank)
+    rules, overdue = load_rules(connection), dict[int, int]()
+    for tier in Tier:  # one at a time, each is a stretch of the worklist's index
+        if allowed := rules.time_to_read(tier):
+            late = by_rank.where(episodes.c.rank.in_(RANKS[tier]), episodes.c.waiting_since < now() - allowed)
+            overdue.update(connection.execute(late).all())
+    unread = by_rank.add_columns(func.min(episodes.c.waiting_since)).where(episodes.c.rank < REVIEWED_RANK)
     found = {tier: Backlog() for tier in Tier}
-    for rank, waiting, overdue, oldest in connection.execute(by_rank.where(*within, episodes.c.rank < REVIEWED_RANK)):
+    for rank, waiting, oldest in connection.execute(unread):
         backlog = found[TIER_OF_RANK[rank]]
         backlog.waiting += waiting
-        backlog.overdue += overdue
+        backlog.overdue += overdue.get(rank, 0)
         backlog.oldest = min(oldest, backlog.oldest or oldest)
     return found
 
 
 def _time_to_review(connection: Connection, within: _Conditions) -> dict[Tier, TimeToReview]:
-    first_reads = select(*reviews.c["tier", "waited_hours", "late"]).join(episodes)
+    first_reads = select(*reviews.c["tier", "waited_hours", "late"])
     earlier = reviews.alias("earlier")
     read_before = exists().where(earlier.c.episode_id == reviews.c.episode_id, earlier.c.id < reviews.c.id)
     hours, late = defaultdict(list), Counter[Tier]()
-    for row in connection.execute(first_reads.where(*within, ~read_before)):
-        hours[row.tier].append(row.waited_hours)
-        late[row.tier] += row.late
+    if within:
+        first_reads = first_reads.join(episodes).where(*within)
+    for tier, waited, was_late in connection.execute(first_reads.where(~read_before)).all():
+        hours[tier].append(waited)
+        late[tier] += was_late
     return {
         tier: TimeToReview(
             read=len(hours[tier]),
@@ -139,9 +156,10 @@ def _agreement(connection: Connection, within: _Conditions) -> Agreement:
     compared = reviews.c[
         "left_grade", "model_left_grade", "right_grade", "model_right_grade", "referable", "model_referable"
     ]
-    decisions = select(*compared, func.count().label("cases")).join(episodes, episodes.c.decision_id == reviews.c.id)
+    decisions = select(*compared, func.count().filter(*within).label("cases"))
+    decisions = decisions.join(episodes, episodes.c.decision_id == reviews.c.id).where(episodes.c.decision_id > 0)
     eyes, patients = np.zeros((len(Grade), len(Grade)), int), Counter[tuple[bool, bool]]()
-    for row in connection.execute(decisions.where(*within).group_by(*compared)):
+    for row in connection.execute(decisions.group_by(*compared)):
         patients[row.referable, row.model_referable] += row.cases
         for pair in ((row.left_grade, row.model_left_grade), (row.right_grade, row.model_right_grade)):
             if None not in pair:

@@ -19,8 +19,9 @@ from retinaq.shared.triage.episode import PHOTOGRAPHS, lock_patients, photograph
 from retinaq.shared.triage.evidence import Photograph
 from retinaq.shared.triage.programme import Rules
 
+_its_own = batches.alias()
 SITE_NAME = func.coalesce(
-    sites.c.name, select(func.min(batches.c.name)).where(batches.c.site_id == sites.c.id).scalar_subquery(), ""
+    sites.c.name, select(func.min(_its_own.c.name)).where(_its_own.c.site_id == sites.c.id).scalar_subquery(), ""
 )
 """A site without a name is one batch's own register, and goes by the name of that batch."""
 

@@ -30,7 +30,7 @@ sites = table(
 
 
 def _loose_id(context: DefaultExecutionContext) -> str:
-    identifier: str = context.get_current_parameters()["identifier"]  # type: ignore[no-untyped-call]
+    identifier: str = context.get_current_parameters()["identifier"]
     return identifier.casefold().lstrip("0")
 
 

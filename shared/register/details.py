@@ -88,12 +88,19 @@ class Details(BaseModel):
 
     def over(self, lesser: Self) -> Self:
         """These details, with their gaps filled. What is said of another patient fills none."""
+        if not (self.unknown or lesser.unknown) and not (self.model_fields_set and lesser.model_fields_set):
+            return self if self.model_fields_set else lesser  # most sources say nothing
         overruled = lesser.patient and ("patient" in self.unknown or self.patient not in (None, lesser.patient))
         filling = lesser.said(*_OF_THE_PHOTOGRAPH) if overruled else lesser.said()
         merged = {name: value for name, value in filling.items() if name not in self.unknown} | self.said()
         notes = filling.get("notes", {}) | self.notes
         doubts = tuple(name for name in sorted({*self.unknown, *lesser.unknown}) if name not in merged)
         return self.model_validate(merged | {"unknown": doubts, "notes": notes})
+
+
+def _nothing_said() -> Details:
+    """As a default, pydantic would make a deep copy of it for each photograph, which takes far longer."""
+    return Details()
 
 
 class Identity(BaseModel):
@@ -104,9 +111,9 @@ class Identity(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    corrected: Details = Details()
-    stated: Details = Details()  # by a manifest or a caller of the API
-    embedded: Details = Details()  # by the DICOM file
+    corrected: Details = Field(default_factory=_nothing_said)
+    stated: Details = Field(default_factory=_nothing_said)  # by a manifest or a caller of the API
+    embedded: Details = Field(default_factory=_nothing_said)  # by the DICOM file
     former_ids: tuple[str, ...] = ()  # of this same person, before a correction gave them another
     confirmed_eye: Laterality | None = None  # which a person gave again, after the picture had contradicted it
     by_folder: bool = False  # with no site, an ID in a file's name holds only within its folder

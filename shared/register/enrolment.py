@@ -27,6 +27,7 @@ _NEAR = (
     .where(episodes.c.started_on.between(bindparam("earliest"), bindparam("latest")))
     .order_by(episodes.c.started_on, episodes.c.id)
 )
+_FILL_GAPS = update(patients).where(patients.c.id == bindparam("patient"))
 _ADD_PATIENT = insert(patients).returning(patients.c.id)
 _ADD_EPISODE = insert(episodes).returning(episodes.c.id)
 
@@ -83,7 +84,7 @@ class Register:
         particulars = details.said(*PARTICULARS, "folder")
         news = {name: value for name, value in particulars.items() if name == "phone" or not getattr(known, name)}
         if any(getattr(known, name) != value for name, value in news.items()):
-            self.connection.execute(update(patients).where(patients.c.id == known.id).values(news))
+            self.connection.execute(_FILL_GAPS, {"patient": known.id, **news})
 
     def join_episode(self, patient_id: int | None, day: date) -> int | None:
         """The patient's episode that spans this day, if any."""

@@ -9,14 +9,26 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, select, update
 
+from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import entries, episodes
 from retinaq.shared.register.details import ACUITIES, ANSWERS, HISTORY, LONGEST_NOTE, Details, worst_history
 from retinaq.shared.triage.evidence import History
 
 KEPT = (*HISTORY, "notes")
 """What is said with a photograph, and kept here in place of its job."""
+
+# These run for every row of a manifest, so they are built once.
+_ALL = select(entries).order_by(entries.c.id)
+_OF_EPISODE = _ALL.where(entries.c.episode_id == bindparam("episode"))
+_WITHOUT_PHOTOGRAPH = _OF_EPISODE.where(
+    entries.c.batch_id + 0 == bindparam("batch"),  # the sum keeps the planner on the episode's few
+    ~exists().where(jobs.c.id == entries.c.job_id, jobs.c.episode_id == entries.c.episode_id),
+)
+_ADD = insert(entries)
+_AMEND = update(entries).where(entries.c.id == bindparam("entry"))
+_SUM_UP = update(episodes).where(episodes.c.id == bindparam("episode"))
 
 
 @dataclass(frozen=True)
@@ -30,7 +42,15 @@ class Entry:
 
 
 def find(connection: Connection, *which: ColumnElement[bool]) -> list[Entry]:
-    rows = connection.execute(select(entries).where(*which).order_by(entries.c.id))
+    return _entries(connection.execute(_ALL.where(*which)))
+
+
+def without_photograph(connection: Connection, episode_id: int, batch_id: int) -> list[Entry]:
+    """A batch's rows in this episode that had no photograph, or whose photograph has left."""
+    return _entries(connection.execute(_WITHOUT_PHOTOGRAPH, {"episode": episode_id, "batch": batch_id}))
+
+
+def _entries(rows: Iterable[Row[Any]]) -> list[Entry]:
     return [
         Entry(
             row.id, row.episode_id, row.batch_id, row.job_id, row.identifier, Details.model_validate_json(row.details)
@@ -41,7 +61,7 @@ def find(connection: Connection, *which: ColumnElement[bool]) -> list[Entry]:
 
 def add(connection: Connection, episode_id: int, batch_id: int, job_id: int | None, details: Details) -> None:
     row = {"episode_id": episode_id, "batch_id": batch_id, "job_id": job_id, "identifier": details.patient}
-    connection.execute(insert(entries), row | {"details": details.model_dump_json(exclude_defaults=True)})
+    connection.execute(_ADD, row | {"details": details.model_dump_json(exclude_defaults=True)})
     _sum_up(connection, episode_id)
 
 
@@ -50,7 +70,7 @@ def amend(connection: Connection, entry: Entry, details: Details) -> None:
     amended = details.without("patient", "unknown").over(entry.details)
     if amended != entry.details:
         text = amended.model_dump_json(exclude_defaults=True)
-        connection.execute(update(entries).where(entries.c.id == entry.id).values(details=text))
+        connection.execute(_AMEND, {"entry": entry.id, "details": text})
         _sum_up(connection, entry.episode_id)
 
 
@@ -99,7 +119,7 @@ def summed_up(rows: Iterable[Details]) -> Details:
 
 
 def _sum_up(connection: Connection, episode_id: int) -> None:
-    worst = summed_up(entry.details for entry in find(connection, entries.c.episode_id == episode_id))
+    worst = summed_up(entry.details for entry in _entries(connection.execute(_OF_EPISODE, {"episode": episode_id})))
     values: dict[str, Any] = {answer: bool(getattr(worst, answer)) for answer in ANSWERS}
     values |= {name: getattr(worst, name) for name in (*ACUITIES, "notes")}
-    connection.execute(update(episodes).where(episodes.c.id == episode_id).values(values))
+    connection.execute(_SUM_UP, {"episode": episode_id, **values})

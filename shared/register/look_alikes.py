@@ -1,10 +1,9 @@
 """IDs that differ so little that they may be one person's."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, select
+from sqlalchemy import Connection, Row, exists, func, select
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
@@ -16,12 +15,11 @@ _PHOTOGRAPHED = exists().where(jobs.c.episode_id == episodes.c.id, _OWN_EPISODES
 
 def look_alikes(connection: Connection, site_id: int) -> Iterator[tuple[Row[Any], Row[Any]]]:
     """Each doubtful record with its known one. Their IDs differ in case, or in leading zeros that a register lost."""
-    groups = defaultdict(list)
-    established = select(*patients.c["id", "identifier"]).where(patients.c.site_id == site_id, patients.c.variant == 0)
-    for row in connection.execute(established):
-        groups[row.identifier.casefold().lstrip("0")].append(row.id)
-    for group in (group for group in groups.values() if len(group) > 1):
-        alike = select(patients, _PHOTOGRAPHED).where(patients.c.id.in_(group), exists().where(_OWN_EPISODES))
+    established = (patients.c.site_id == site_id) & (patients.c.variant == 0)
+    shared = select(patients.c.loose_id).where(established).group_by(patients.c.loose_id).having(func.count() > 1)
+    for loose_id in connection.scalars(shared.order_by(patients.c.loose_id)).all():
+        alike = select(patients, _PHOTOGRAPHED).where(established, patients.c.loose_id == loose_id)
+        alike = alike.where(exists().where(_OWN_EPISODES))
         records = sorted(connection.execute(alike), key=lambda record: (not record.photographed, record.id))
         for position, new in enumerate(records):
             if known := next((known for known in records[:position] if _may_be_a_slip(new, known)), None):

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 # A signed number, such as a telephone's, is only ever a number.
 _FORMULA = re.compile(r"[\t\r\n]|\s*(?![+-]\d+(\.\d+)?\Z)[=+\-@]")
+_SPECIAL = (bool, str)
 
 
 def csv_lines(rows: Iterable[Iterable[object]]) -> Iterator[str]:
@@ -14,15 +15,16 @@ def csv_lines(rows: Iterable[Iterable[object]]) -> Iterator[str]:
 
     The one exception is text that a spreadsheet would run as a formula, which gets an apostrophe in front.
     """
+    line = io.StringIO()
+    writer = csv.writer(line)
     for row in rows:
-        line = io.StringIO()
-        csv.writer(line).writerow(map(_cell, row))
+        writer.writerow([_cell(value) if isinstance(value, _SPECIAL) else value for value in row])
         yield line.getvalue()
+        line.seek(0)
+        line.truncate()
 
 
-def _cell(value: object) -> object:
+def _cell(value: bool | str) -> str:
     if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, str) and _FORMULA.match(value):
-        return f"'{value}"
-    return value
+        return "true" if value else "false"
+    return f"'{value}" if _FORMULA.match(value) else value

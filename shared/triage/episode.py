@@ -102,6 +102,9 @@ _NUMBERED_OR_MARKED = (
     .join(episodes)
     .where(episodes.c.id.in_(bindparam("episodes", expanding=True)), patients.c.programme_id.is_not(None) | has_marks())
 )
+_FOUND_REFERABLE = select(episodes.c.id).where(
+    episodes.c.id.in_(bindparam("episodes", expanding=True)), episodes.c.found_referable
+)
 _UPDATE = update(episodes).where(episodes.c.id == bindparam("episode"))
 
 
@@ -141,9 +144,17 @@ def retriage_patients(connection: Connection, patient_ids: Iterable[int | None],
     """Decide again every episode that a reading or a correction can bear on."""
     changed = list(patient_ids)
     related = lock_patients(connection, {*changed, *relink(connection, changed)}, also)
-    # Two records under one ID can be screened on the same day, and then each bears on the other.
-    for episode_id in (*related, *related[:-1]):
+    before = _found_referable(connection, related)
+    for episode_id in related:
         retriage(connection, episode_id)
+    # Two records under one ID can be screened on the same day, and then a finding in one bears on the other.
+    if _found_referable(connection, related) != before:
+        for episode_id in related[:-1]:
+            retriage(connection, episode_id)
+
+
+def _found_referable(connection: Connection, episode_ids: list[int]) -> set[int]:
+    return set(connection.scalars(_FOUND_REFERABLE, {"episodes": episode_ids})) if len(episode_ids) > 1 else set()
 
 
 def link_new_patients(connection: Connection, episode_ids: Iterable[int | None]) -> None:

@@ -70,12 +70,14 @@ class Rules(BaseModel):
         return None if allowed is None else waiting_since + allowed
 
     def interval(self, action: Action) -> relativedelta:
-        return {
-            Action.IMMEDIATE: relativedelta(days=self.immediate_referral_days),
-            Action.ROUTINE: relativedelta(months=self.routine_referral_months),
-            Action.DILATED_EXAM: relativedelta(months=self.dilated_exam_months),
-            Action.RECALL: relativedelta(months=self.recall_months),
-        }[action]
+        if action is Action.IMMEDIATE:
+            return relativedelta(days=self.immediate_referral_days)
+        months = {
+            Action.ROUTINE: self.routine_referral_months,
+            Action.DILATED_EXAM: self.dilated_exam_months,
+            Action.RECALL: self.recall_months,
+        }
+        return relativedelta(months=months[action])
 
     def due_on(self, action: Action, start: date) -> date:
         return start + self.interval(action)

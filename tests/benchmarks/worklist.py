@@ -8,6 +8,7 @@ import io
 import re
 import statistics
 import time
+from datetime import timedelta
 from itertools import count
 from typing import Annotated, get_args
 
@@ -72,6 +73,7 @@ def reading_paths(watch, size):
     yield from (f"/worklist?{query}" for query in filters)
     yield from (f"/calls?show={show}" for show in get_args(CallQuery.model_fields["show"].annotation))
     yield from ("/calls?show=recall&site=3", "/dashboard?site=3", "/dashboard?batch=2")
+    yield from (f"/dashboard?since={now().date() - timedelta(days=days)}" for days in (30, 365))
 
 
 def time_changes(watch, batch_key):

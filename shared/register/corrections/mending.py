@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Row, Table, delete, exists, select, update
+from sqlalchemy import ColumnElement, Row, Table, bindparam, delete, exists, select, update
 
 from retinaq.shared.changes import note_merge
 from retinaq.shared.database.batches import jobs
@@ -36,6 +36,7 @@ from retinaq.shared.triage.tiers import is_below, most_urgent
 OF_THE_VISIT = (reviews, referrals, calls, papers, proposals, consents, patient_marks)
 """The tables whose rows stay with an episode when its photographs leave, and go along when it joins another."""
 
+_PLACE = update(jobs).where(jobs.c.id == bindparam("job"))
 _TIERS = select(*episodes.c["id", "tier", "held_tier"], patients.c.identifier).select_from(episodes.outerjoin(patients))
 
 
@@ -88,7 +89,7 @@ class Mending:
         """Put a photograph into an episode, under what is now said of it. Its findings go with it."""
         details = details_of(job, identity)
         values = {"identity": identity.dump(), "eye": details.eye, "captured_on": details.captured_on}
-        self.connection.execute(update(jobs).where(jobs.c.id == job.id).values(episode_id=episode_id, **values))
+        self.connection.execute(_PLACE, {"job": job.id, "episode_id": episode_id, **values})
         self.touch([job.episode_id, episode_id])
         if episode_id == job.episode_id:
             return

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select, update
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
@@ -23,6 +23,10 @@ from retinaq.shared.register.file_names import NamePattern
 from retinaq.shared.register.namesakes import marks
 
 _IDS_A_QUERY = 1000
+_RECORD = select(patients).where(patients.c.id == bindparam("patient"))
+_PHOTOGRAPHS_OF = (
+    select(func.count()).select_from(jobs.join(episodes)).where(episodes.c.patient_id == bindparam("patient"))
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ def _apply(mending: Mending, changes: Sequence[_Change]) -> None:
 
 def _stays(mending: Mending, change: _Change) -> bool:
     """Take a change that gives no reason to move the photograph. Matching it afresh could pick another with its ID."""
-    record = mending.connection.execute(select(patients).where(patients.c.id == change.job.patient_id)).first()
+    record = mending.connection.execute(_RECORD, {"patient": change.job.patient_id}).first()
     if record is None or not change.only_adds or differences(record, change.after):
         return False
     if record.variant and marks(change.after) - marks(record):  # it may now say which of an ID's people is meant
@@ -146,7 +150,6 @@ def _forget_particulars(connection: Connection, changes: Sequence[_Change]) -> N
     for change in changes:
         by_patient[change.job.patient_id].append(change)
     for patient_id, own in by_patient.items():
-        if patient_id and _count(connection, episodes.c.patient_id == patient_id) == len(own):
-            said = {name: None for change in own for name in change.before.said(*PARTICULARS)}
-            if said:
-                connection.execute(update(patients).where(patients.c.id == patient_id).values(said))
+        said = {name: None for change in own for name in change.before.said(*PARTICULARS)}
+        if patient_id and said and connection.scalar(_PHOTOGRAPHS_OF, {"patient": patient_id}) == len(own):
+            connection.execute(update(patients).where(patients.c.id == patient_id).values(said))

@@ -55,13 +55,14 @@ def rows_in(register: Register, scope: Scope) -> Rows:
     people = (patients.c.site_id == register.site_id) & patients.c.identifier.in_(scope.identifiers)
     visits = [
         *register.connection.scalars(select(episodes.c.id).join(patients).where(people)),
-        *register.connection.scalars(select(jobs.c.episode_id).where(jobs.c.id == scope.job)),
+        *register.connection.scalars(select(jobs.c.episode_id).where(jobs.c.id == (scope.job or 0))),
         scope.episode,
     ]
     ids = set(filter(None, visits))
     which: dict[Table, ColumnElement[bool]] = {patients: people, episodes: episodes.c.id.in_(ids)}
     which |= {table: table.c.episode_id.in_(ids) for table in (referrals, entries, *_MOVED)}
-    which[jobs] |= jobs.c.id == scope.job
+    if scope.job:
+        which[jobs] |= jobs.c.id == scope.job
     found = {}
     for table, condition in which.items():
         names = ("id", *_MOVED[table]) if table in _MOVED else [c.name for c in table.c if c.name not in _CLAIM]

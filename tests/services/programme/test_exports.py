@@ -151,3 +151,29 @@ def test_the_dashboard_counts_a_reopened_case_once(clinic):
         1,
         1,
     )
+
+
+@pytest.mark.portable
+def test_the_dashboard_counts_photographs_within_each_filter_and_the_users_sites(clinic):
+    clinic.screen("P1", left=ungradable(), captured_on="2024-01-01")
+    clinic.screen("P2")
+    clinic.screen("P3", site="South", right=None)
+
+    def counted(user=clinic.admin, **query):
+        figures = user.get("/dashboard", params=query).raise_for_status().json()
+        return figures["screenings"], [
+            (one["site"], one["photographs"], one["ungradable"]) for one in figures["quality"]
+        ]
+
+    assert counted() == (3, [("North", 4, 1), ("South", 1, 0)])
+    assert counted(until="2024-06-01") == (1, [("North", 2, 1)])
+    south = (1, [("South", 1, 0)])
+    assert counted(site=clinic.site_id("South")) == counted(batch=clinic.camp("South").id) == south
+    assert counted(clinic.user("south", site="South")) == south
+
+
+def test_fhir_says_that_a_patient_has_died(clinic):
+    clinic.screen("P1")
+    clinic.admin.put(f"/cases/{clinic.screen('P2')}/status", json={"status": "dead"}).raise_for_status()
+    resources = [entry["resource"] for entry in clinic.admin.get("/exports/fhir.json").json()["entry"]]
+    assert [one.get("deceasedBoolean") for one in resources if one["resourceType"] == "Patient"] == [None, True]
