@@ -69,6 +69,14 @@ class Tier(StrEnum):
     CLEAR = "clear"
 
 
+class Caution(StrEnum):
+    """Why a photograph's result must not clear its patient unread, the gravest first."""
+
+    FLAGGED_ON_A_LAPTOP = "flagged_on_a_laptop"
+    RESTATED = "restated"  # its camera has sent it again, as another patient's or eye's
+    SLIP_ON_A_LAPTOP = "slip_on_a_laptop"  # which, because of this photograph, did not clear them
+
+
 class OtherDisease(StrEnum):
     """What the model may suspect beside diabetic retinopathy."""
 

@@ -17,7 +17,7 @@ from sqlalchemy import (
 )
 
 from retinaq.shared.database.columns import Id, UtcDateTime, now, table, word
-from retinaq.shared.domain import Laterality, Method, Stage, Status, Tier
+from retinaq.shared.domain import Caution, Laterality, Method, Stage, Status, Tier
 
 batches = table(
     "batches",
@@ -56,6 +56,7 @@ jobs = table(
     Column("study_uid", String(64)),
     Column("accession", Text),
     Column("instance_uid", String(64), index=True),
+    Column("caution", word(Caution)),
     Column("created_at", UtcDateTime, nullable=False, default=now),
     # Only `retinaq.shared.jobs` writes the rest.
     Column("status", word(Status), nullable=False, default=Status.QUEUED),
