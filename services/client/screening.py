@@ -109,6 +109,7 @@ class Screening:
         resume = transfer.sample(first) if order.resume else []
         self.batch, self.resumed = server.open_batch(order.batch.model_copy(update={"resume": resume}))
         self._jobs: dict[int, Job | None] = {}
+        self._profiles: set[str] = set()  # the cameras' profiles that the results have named
         self.already_there = 0
         if self.resumed:
             server.retry_failed(self.batch)
@@ -164,16 +165,23 @@ class Screening:
                 time.sleep(_POLL_SECONDS if left > _NEARLY_DONE else _QUICK_POLL_SECONDS)
 
     def write_results(self, *, afresh: bool = True) -> None:
-        """Unless `afresh`, jobs that were seen finished are not fetched again."""
-        stale = [id_ for id_, job in self._jobs.items() if afresh or not job or job.status not in OUTCOMES]
-        if stale:
-            fetched = self.server.jobs(self.batch, after=min(stale) - 1 or None)
-            self._jobs |= {job.id: job for job in fetched if job.id in self._jobs}
+        """Unless `afresh`, jobs that were seen finished are fetched again only when a camera has a new profile."""
+        unfinished = [id_ for id_, job in self._jobs.items() if afresh or not job or job.status not in OUTCOMES]
+        self._fetch_from(min(unfinished, default=max(self._jobs, default=None)))
+        profiles = {job.result.camera_profile for job in self.jobs if job.result} - {""}
+        if not (afresh or profiles <= self._profiles):
+            self._fetch_from(min(self._jobs))
+        self._profiles |= profiles
         try:
             self.order.out.write_text("".join(results_csv(self.jobs)), encoding="utf-8", newline="")
         except OSError as error:
             advice = "Nothing is lost: run the command again with another --out."
             raise Refusal(f"{self.order.out} cannot be written: {error.strerror}. {advice}") from error
+
+    def _fetch_from(self, first: int | None) -> None:
+        if first:
+            fetched = self.server.jobs(self.batch, after=first - 1 or None)
+            self._jobs |= {job.id: job for job in fetched if job.id in self._jobs}
 
     def write_masks(self, folder: Path) -> list[str]:
         """Returns what went wrong."""

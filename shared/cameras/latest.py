@@ -21,7 +21,15 @@ _FEWEST = 5
 
 class _Seen(BaseModel):
     frame: Frame
+    fovea_x: float | None = None
+    fovea_y: float | None = None
     dust_patterns: tuple[int, ...] = ()
+
+    @property
+    def fovea(self) -> tuple[float, float] | None:
+        if self.fovea_x is None or self.fovea_y is None:
+            return None
+        return self.fovea_x / self.frame.width, self.fovea_y / self.frame.width
 
 
 class Photograph(NamedTuple):
@@ -30,6 +38,7 @@ class Photograph(NamedTuple):
     original_key: str
     pictures_key: str | None
     frame: Frame
+    fovea: tuple[float, float] | None  # in widths of the frame
     marks_key: str | None  # under which it was graded
     patterns: tuple[int, ...]  # those that it showed
 
@@ -53,7 +62,7 @@ def latest_photographs(connection: Connection, camera_id: int, count: int) -> li
         .order_by(last.c.id.desc())
     )
     return [
-        Photograph(whose, sha256, original_key, pictures_key, seen.frame, marks_key, seen.dust_patterns)
+        Photograph(whose, sha256, original_key, pictures_key, seen.frame, seen.fovea, marks_key, seen.dust_patterns)
         for whose, sha256, original_key, pictures_key, assessment, marks_key in rows
         if (seen := _Seen.model_validate_json(assessment))
     ]

@@ -211,15 +211,16 @@ def own(folder: Path):
         }
         print(one.describe())
         patterns = from_bundle(one.backend.store.get(one.profile().marks_key))
+    recurring = None
     for name, run in runs.items():
         healthy = [graded for row, graded in zip(labelled, run, strict=True) if row.grade == 0]
-        false = sum(graded.near(places, 0.008).sum() for graded in healthy)
+        false = sum(graded.near(places, 0.005) for graded in healthy)
+        recurring = false >= 4 if recurring is None else recurring
         # The same places, mirrored, tell how many would be there by chance.
-        chance = sum(graded.near(places * (1, -1) + (0, 1424), 0.008).sum() for graded in healthy)
+        chance = sum(graded.near(places * (1, -1) + (0, 1424), 0.005).sum() for graded in healthy)
         print(f"{name}: {accuracy(labelled, run)}")
-        print(
-            f"  lesions at {len(places)} places in {len(healthy)} healthy eyes: {false}, and {chance} at as many others"
-        )
+        print(f"  lesions at {len(places)} places in {len(healthy)} healthy eyes: {false.sum()}; by chance {chance}")
+        print(f"  at the {recurring.sum()} where the model alone makes four or more: {false[recurring].sum()}")
     cleaning = partial(one.pipeline.assess, clean=lambda field: remove_dust(field, patterns)[0])
     learned = SimpleNamespace(warm_up=one.pipeline.warm_up, assess=cleaning)
     for name, pipeline in (("model alone", one.pipeline), ("learned", learned)):
@@ -260,7 +261,7 @@ def harmless(folder: Path):
 
 
 @app.command()
-def cost(folder: Path, rounds: int = 2):
+def cost(folder: Path, rounds: int = 1):
     """120 photographs of a very dusty camera, which has been learned from 60 others. They hold one glance."""
     labelled = idrid(folder, DUSTY)
     seconds = {True: [], False: []}

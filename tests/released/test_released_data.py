@@ -11,6 +11,7 @@ The archive was written by that version's own code, and all of it is synthetic:
 
 import json
 import tarfile
+from collections import Counter
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -23,12 +24,14 @@ from retinaq.services.client.demo import write_demo
 from retinaq.services.operations import backup, consistency
 from retinaq.services.stack.attach import open_backend
 from retinaq.services.web.app import create_app
+from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.engine import Database
 from retinaq.shared.database.schema import alembic_config
 from retinaq.shared.domain import Tier
 from retinaq.workers.pipeline import Pipeline
 from tests.support.camps import api_client, photograph
 from tests.support.clinics import review
+from tests.support.jobs import rows
 
 REVISION = "a7a634786d09"
 
@@ -78,6 +81,10 @@ def assert_whole(backend, expected):
         assert get(f"/cases/{case}/letter?language=fr").json()["caveat"].startswith("Les autres")
     assert check_password(backend.database, "ana", expected["password"], "")
     assert not check_password(backend.database, "gone", expected["password"], "")
+
+    cameras = get("/cameras").json()["items"]
+    framed = [job for job in rows(backend, jobs) if job.status in ("graded", "ungradable")]
+    assert framed and Counter(job.camera_id for job in framed) == {one["id"]: one["photographs"] for one in cameras}
 
     [unread] = get("/worklist?search=unread-severe").json()["items"]
     assert review(api, unread["id"], left=4).status_code == 201

@@ -70,11 +70,12 @@ def darkened(picture, spots):
     return np.rint(picture * _shade(tuple(spots))).clip(0, 255).astype(np.uint8)
 
 
-def learned_from(pictures):
+def learned_from(pictures, fovea=None):
     """What is learned from these pictures, the latest first."""
     fields = [find_field(picture) for picture in pictures]
     window = Window.of(fields[0].frame)
-    return learn(different_eyes(fields, window), window)
+    foveae = [window.pixel(fovea[0] / WIDTH, fovea[1] / WIDTH)] * len(fields) if fovea else []
+    return learn(different_eyes(fields, window), window, foveae)
 
 
 def depth_at(field, x, y):

@@ -11,13 +11,13 @@ from retinaq.workers.arrays import Array
 from retinaq.workers.cameras.grouping import Group, are_plain, find_groups
 from retinaq.workers.cameras.marks import Pattern, Window, are_near, places_in
 from retinaq.workers.cameras.planes import detail, lit_part
-from retinaq.workers.cameras.spots import SEARCH_SIDE, depths_in, find_spots
+from retinaq.workers.cameras.revision import is_worth_a_version
+from retinaq.workers.cameras.spots import SEARCH_SIDE, Point, depths_in, find_spots
 from retinaq.workers.enhancement.field_of_view import Field
 
 PREVIEWS = 24
 _FEWEST_SHOWING = 10  # fewer than half, for the sake of a second camera behind the same frame size
 _SUSPECTS = 80
-_NEW = 0.03  # of brightness, which a speck darkens less than it does green
 _DEEP, _GONE = 0.05, 0.15  # a mark whose loss can be told, and the share of it that is then left
 _CIRCLE = np.asarray(cv2.ellipse2Poly((500, 500), (500, 500), 0, 0, 360, 5)) / 1000  # a preview's outline is not kept
 
@@ -27,8 +27,18 @@ def preview_plane(preview: bytes, frame: Frame, window: Window) -> Array:
     return detail(grey, lit_part(Field(grey, _CIRCLE, frame)), frame, window)
 
 
-def has_changed(planes: Sequence[Array], window: Window, current: Sequence[Pattern], *, heed_new: bool = True) -> bool:
-    """Whether the previews share spots that the `current` patterns lack, or lack a deep mark of theirs."""
+def has_changed(
+    planes: Sequence[Array],
+    window: Window,
+    current: Sequence[Pattern],
+    foveae: Sequence[Point],
+    *,
+    heed_new: bool = True,
+) -> bool:
+    """Whether the previews share spots that the `current` patterns lack, or lack a deep mark of theirs.
+
+    A speck darkens a grey preview less than it does green, so learning will agree with what is found here.
+    """
     if len(planes) < 2 * _FEWEST_SHOWING:
         return False
     known = places_in(window, current)
@@ -36,13 +46,16 @@ def has_changed(planes: Sequence[Array], window: Window, current: Sequence[Patte
         deep = pattern.only(np.flatnonzero(pattern.depths > _DEEP))
         found = depths_in(planes, places_in(window, [deep])).usual
         showing = (found > _GONE * deep.depths).mean(axis=1) > 0.5 if found.size else []
-        if np.sum(showing) >= _FEWEST_SHOWING and (np.median(found[showing], axis=0) < _GONE * deep.depths).any():
-            return True
+        if np.sum(showing) >= _FEWEST_SHOWING:
+            gone = np.median(found[showing], axis=0) < _GONE * deep.depths
+            if is_worth_a_version(deep.depths[gone], len(known)):
+                return True
     if not heed_new:
         return False
-    spots = find_spots(planes, [_FEWEST_SHOWING], most=len(known) + _SUSPECTS)
+    spots = find_spots(planes, [_FEWEST_SHOWING], len(known) + _SUSPECTS, foveae)
     new = spots.depths.of_spots(~are_near(spots.places, known))
     groups = find_groups(new, _FEWEST_SHOWING)
     if current:  # a lone speck cannot be learned, but it can join others
         groups.append(Group(np.ones(len(planes), bool), are_plain(new)))
-    return any((np.median(new.usual[showing], axis=0)[members] > _NEW).any() for showing, members in groups)
+    depths = (np.median(new.usual[showing], axis=0)[members] for showing, members in groups)
+    return any(is_worth_a_version(each, len(known)) for each in depths)

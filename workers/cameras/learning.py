@@ -12,12 +12,13 @@ from retinaq.workers.arrays import Array
 from retinaq.workers.cameras.grouping import FEWEST_SHOWING, find_groups
 from retinaq.workers.cameras.marks import Pattern, Window, about
 from retinaq.workers.cameras.planes import COLOUR_SIDE, STEP, Plane
-from retinaq.workers.cameras.spots import RADII, find_spots
+from retinaq.workers.cameras.spots import RADII, Point, find_spots
 from retinaq.workers.enhancement.field_of_view import FIELD_SIDE, Field
 
 FEWEST_EYES = 24  # thirty patients, less a few poor photographs
 MOST_AREA = 0.03  # of the field, inside the marks' radii
 _COUNTS_AS = 5.12  # the radius of any smaller mark, in that sum, so that there are at most 300
+_FAINT_AND_WIDE = 0.003  # depth for each pixel of radius, under which a mark is like no lesion
 _OPAQUE = 0.45  # too little light is left under a darker mark
 _USUAL_COLOUR = np.array([1.1, 1, 0.55])  # a speck takes half as much of the red as of the green
 _COLOUR_NOISE = 0.006
@@ -42,18 +43,24 @@ def different_eyes(fields: Iterable[Field], window: Window) -> list[Plane]:
     return planes
 
 
-def learn(planes: Sequence[Plane], window: Window) -> Learned | None:
-    """`planes` are of different eyes, the latest first. None if they are too few to tell."""
+def learn(planes: Sequence[Plane], window: Window, foveae: Sequence[Point] = ()) -> Learned | None:
+    """`planes` are of different eyes, the latest first. None if they are too few to tell.
+
+    `foveae` are where this camera's photographs have theirs, in pixels of the window.
+    """
     if len(planes) < FEWEST_EYES:
         return None
-    spots = find_spots([plane.green for plane in planes], [(len(planes) + 1) // 2, FEWEST_SHOWING], most=600)
+    spots = find_spots([plane.green for plane in planes], [(len(planes) + 1) // 2, FEWEST_SHOWING], 600, foveae)
     patterns: list[tuple[Pattern, Array]] = []
     current, too_dirty = [], False
     for showing, members in find_groups(spots.depths):
         depths = np.median(spots.depths.usual[showing][:, members], axis=0)
         order = np.argsort(-depths)
+        order = order[(depths > _FAINT_AND_WIDE * spots.places[members, 2])[order]]
         places, depths = spots.places[members][order], depths[order]
         within_cap = _areas(places).cumsum() <= MOST_AREA - _covered(patterns, showing)
+        if len(order) < 2:
+            continue
         if is_current := is_on_sensor(showing.tolist()):
             too_dirty |= bool(not within_cap.all() or depths[0] > _OPAQUE)
         if within_cap.sum() > 1:

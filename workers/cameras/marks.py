@@ -38,6 +38,10 @@ class Window(NamedTuple):
         """Whether the two can be of one sensor."""
         return abs(self.height / other.height - 1) < _SAME_SHAPE and abs(self.side / other.side - 1) < _SAME_FIELD
 
+    def pixel(self, x: float, y: float) -> tuple[float, float]:
+        """Of a point that is given in widths of the frame."""
+        return (x - self.left) / self.side * FIELD_SIDE, (y - self.top) / self.side * FIELD_SIDE
+
     def onto(self, other: "Window", side: int = FIELD_SIDE) -> tuple[float, Array]:
         """The scale and the shift that take this window's pixels to the other's, when each is `side` pixels wide."""
         scale = self.side / other.side

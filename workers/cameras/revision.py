@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from retinaq.workers.arrays import Array
 from retinaq.workers.cameras.depths import JUDGES
 from retinaq.workers.cameras.learning import Learned
 from retinaq.workers.cameras.marks import Pattern, Window, are_near, places_in
 
-_WORTH_A_VERSION = 0.035  # a fainter mark is found in one sample and missed in the next
+_FAINT, _ALONE, _AMONG = 0.035, 0.1, 10
 _LEARNED_AGAIN = 0.7  # of an old pattern's deepest marks
 _MOST_PATTERNS = 8
 
@@ -29,10 +32,19 @@ def revise(old: Sequence[Pattern], old_current: Sequence[int], new: Learned, win
     return Learned([*new.patterns, *(old[index] for index in past)], new.current + elsewhere, new.too_dirty)
 
 
+def is_worth_a_version(depths: Array, known: int) -> bool:
+    """Whether marks of these depths, come or gone, matter beside so many that are known.
+
+    A faint one is found in one sample and missed in the next, and on a very dusty sensor some always are.
+    """
+    return bool((depths > _ALONE).any() or (depths > _FAINT).sum() > known // _AMONG)
+
+
 def _lacks(these: Sequence[Pattern], others: Sequence[Pattern], window: Window) -> bool:
-    """Whether the others have a mark that matters, where these have none."""
-    plain = [other.only((other.depths > _WORTH_A_VERSION).nonzero()[0]) for other in others]
-    return not are_near(places_in(window, plain), places_in(window, these)).all()
+    """Whether the others have marks that matter, where these have none."""
+    depths = np.concatenate([np.zeros(0), *(other.depths for other in others)])
+    known = places_in(window, these)
+    return is_worth_a_version(depths[~are_near(places_in(window, others), known)], len(known))
 
 
 def _is_among(pattern: Pattern, others: Sequence[Pattern], window: Window) -> bool:

@@ -17,6 +17,9 @@ RADII = np.array(
 SEARCH_SIDE = 512
 _APART = 9  # pixels of the search: peaks nearer than half of this are one
 _WORTH_A_LOOK = 0.006
+_WIDE, _AT_THE_FOVEA = 6, 25
+
+Point = tuple[float, float]
 
 
 class Spots(NamedTuple):
@@ -24,7 +27,7 @@ class Spots(NamedTuple):
     depths: Depths  # a row for each photograph
 
 
-def find_spots(planes: Sequence[Array], ranks: Sequence[int], most: int) -> Spots:
+def find_spots(planes: Sequence[Array], ranks: Sequence[int], most: int, foveae: Sequence[Point]) -> Spots:
     """For each of `ranks`, the `most` places that are deepest in the photograph of that rank, counted from 1."""
     smooth = np.stack([_for_search(plane) for plane in planes], axis=-1)
     smooth.sort(axis=-1, kind="stable")
@@ -36,6 +39,7 @@ def find_spots(planes: Sequence[Array], ranks: Sequence[int], most: int) -> Spot
         for x, y, radius in (places * SEARCH_SIDE / FIELD_SIDE).tolist():
             cv2.circle(taken, (round(x), round(y)), round(radius + 2), (1,), -1)
     places = np.vstack(found)
+    places = places[~_are_foveae(places, foveae)]
     return Spots(places, depths_in(planes, places))
 
 
@@ -45,6 +49,12 @@ def depths_in(planes: Sequence[Array], places: Array) -> Depths:
     scale = len(planes[0]) / FIELD_SIDE
     scaled = places * scale + np.array([1, 1, 0]) * (scale - 1) / 2
     return depths_of(np.stack([sample(smoothed(plane.astype(np.float32)), scaled) for plane in planes]) * STEP)
+
+
+def _are_foveae(places: Array, foveae: Sequence[Point]) -> Array:
+    """A camera with a fixation target puts every fovea at one place, and a young eye's is as small as a wide speck."""
+    distances = np.linalg.norm(places[:, None, :2] - np.reshape(foveae, (-1, 2)), axis=-1)
+    return np.asarray((places[:, 2] > _WIDE) & (4 * (distances < _AT_THE_FOVEA).sum(axis=1) > len(foveae)))
 
 
 def _for_search(plane: Array) -> Array:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from retinaq.shared.cameras.identity import Camera, Tags, alike, diameter_of, kept_id, nearest
 from retinaq.shared.cameras.profiles import Profile, add_profile, current_profile
 from retinaq.shared.cameras.shots import Shot
+from retinaq.shared.errors import RefusedObject
 from retinaq.shared.jobs.leases import Work
 from retinaq.shared.photographs import UnreadablePhotograph, read_header
 from retinaq.shared.runtime.backend import Backend
@@ -20,6 +21,7 @@ from retinaq.workers.enhancement.field_of_view import Field
 
 log = logging.getLogger(__name__)
 _PROFILES_IN_MEMORY = 16
+LOST = (MissingObject, RefusedObject, zipfile.BadZipFile)  # what reading a bundle may come to
 _TURNED = 5  # from this EXIF orientation on, width and height change places
 
 
@@ -47,9 +49,9 @@ class Cleaner:
 class Cleaners:
     """Does all the asking of database and store beforehand, so that a stage only computes."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, read: Callable[[str], bytes]) -> None:
         self._backend = backend
-        self._marks: Callable[[str], list[Pattern]] = lru_cache(_PROFILES_IN_MEMORY)(self._fetch)
+        self._marks: Callable[[str], list[Pattern]] = lru_cache(_PROFILES_IN_MEMORY)(lambda key: from_bundle(read(key)))
 
     def for_job(self, work: Work, original: bytes) -> Cleaner:
         learning = self._backend.settings.learn_cameras
@@ -75,10 +77,10 @@ class Cleaners:
         """Marks that the store has lost must not stop the grading. The camera goes without until they are learned."""
         try:
             return profile, self._marks(profile.marks_key) if profile.marks_key else []
-        except (MissingObject, zipfile.BadZipFile):
+        except LOST:
             log.error("a camera's marks are missing from the store, or damaged", extra={"camera": profile.camera_id})
         with self._backend.database.write() as connection:
-            return add_profile(connection, profile.camera_id, "marks lost", marks_key=None, dust=None), []
-
-    def _fetch(self, key: str) -> list[Pattern]:
-        return from_bundle(self._backend.store.get(key))
+            latest = current_profile(connection, profile.camera_id)
+            if latest is None or latest.marks_key == profile.marks_key:  # unless another worker was quicker
+                latest = add_profile(connection, profile.camera_id, "marks lost", marks_key=None, dust=None)
+        return self.with_marks(latest)

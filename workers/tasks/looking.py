@@ -4,7 +4,6 @@ It works from the originals and previews that are stored anyway, and keeps nothi
 """
 
 import logging
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -18,29 +17,28 @@ from retinaq.shared.cameras.profiles import Dust, add_profile, current_profile
 from retinaq.shared.cameras.regrading import graded_under_other_marks, regrade_unread
 from retinaq.shared.cameras.schedule import Lesson, Look
 from retinaq.shared.domain import Picture
-from retinaq.shared.errors import RefusedObject
 from retinaq.shared.photographs import UnreadablePhotograph
 from retinaq.shared.runtime.backend import Backend
-from retinaq.shared.runtime.store import MissingObject
+from retinaq.shared.runtime.store import unbundle
 from retinaq.workers.arrays import Array
 from retinaq.workers.cameras.glance import PREVIEWS, has_changed, preview_plane
 from retinaq.workers.cameras.learning import Learned, different_eyes, learn
 from retinaq.workers.cameras.marks import Window, to_bundle
 from retinaq.workers.cameras.revision import revise
 from retinaq.workers.enhancement.field_of_view import Field, read_field
-from retinaq.workers.tasks.cleaning import Cleaners
+from retinaq.workers.tasks.cleaning import LOST, Cleaners
 
 log = logging.getLogger(__name__)
 _EYES = 2
 _THOROUGH_EVERY = 32  # looks: a glance misses what is faint, or is in few of the photographs
-_LOST = (MissingObject, RefusedObject, UnreadablePhotograph, zipfile.BadZipFile)  # erased meanwhile, or damaged
+_LOST = (*LOST, UnreadablePhotograph)  # erased meanwhile, or damaged
 
 
 class Looker:
-    def __init__(self, backend: Backend, cleaners: Cleaners, on_progress: Callable[[], None]) -> None:
+    def __init__(self, backend: Backend, cleaners: Cleaners, read: Callable[[str], bytes]) -> None:
         self._backend = backend
         self._cleaners = cleaners
-        self._on_progress = on_progress
+        self._read = read
         self._lease = timedelta(seconds=backend.settings.lease_seconds)
 
     def look(self, look: Look, lesson: Lesson) -> None:
@@ -77,24 +75,24 @@ class Looker:
         old = self._cleaners.with_marks(profile)[1] if profile else []
         current, window = dust.patterns if old else [], _usual_window(photographs[: schedule.SAMPLE])
         photographs = [photograph for photograph in photographs if Window.of(photograph.frame).fits(window)]
+        foveae = [window.pixel(*photograph.fovea) for photograph in photographs[: schedule.SAMPLE] if photograph.fovea]
         if not thorough:
             planes = list(self._previews(_of_different_patients(photographs)[:PREVIEWS], window))
-            if not has_changed(planes, window, [old[index] for index in current], heed_new=not dust.too_dirty):
+            if not has_changed(planes, window, [old[index] for index in current], foveae, heed_new=not dust.too_dirty):
                 return None
-        learned = learn(different_eyes(self._fields(_of_different_patients(photographs)), window), window)
+        learned = learn(different_eyes(self._fields(_of_different_patients(photographs)), window), window, foveae)
         return learned and revise(old, current, learned, window)
 
     def _previews(self, photographs: Sequence[Photograph], window: Window) -> Iterator[Array]:
         for photograph in photographs:
             with suppress(*_LOST):
                 if key := photograph.pictures_key:
-                    yield preview_plane(self._backend.store.picture(key, Picture.PREVIEW), photograph.frame, window)
+                    yield preview_plane(unbundle(self._read(key))[Picture.PREVIEW], photograph.frame, window)
 
     def _fields(self, photographs: Sequence[Photograph]) -> Iterator[Field]:
         for photograph in photographs:
-            self._on_progress()
             with suppress(*_LOST):
-                yield read_field(self._backend.store.get(photograph.original_key))
+                yield read_field(self._read(photograph.original_key))
 
 
 def _usual_window(photographs: Sequence[Photograph]) -> Window:

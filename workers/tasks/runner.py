@@ -58,8 +58,8 @@ class Runner:
         self._run_stage = run_stage
         self._lease = timedelta(seconds=backend.settings.lease_seconds)
         self._counts: dict[str, float] = {}
-        self._cleaners = Cleaners(backend)
-        self._looker = Looker(backend, self._cleaners, self._note_progress)
+        self._cleaners = Cleaners(backend, self._read)
+        self._looker = Looker(backend, self._cleaners, self._read_for_look)
         # Read by the watchdog's threads.
         self.looking: Look | None = None
         self.held: Ticket | None = None
@@ -91,14 +91,19 @@ class Runner:
             self._backend.broker.wake({"processor cameras": time.thread_time() - used})
 
     def _look(self, look: Look, lesson: Lesson) -> None:
-        self._note_progress()
+        self.computing_since = time.monotonic()
         try:
             self._looker.look(look, lesson)
         finally:
             self.computing_since = None
 
-    def _note_progress(self) -> None:
-        self.computing_since = time.monotonic()
+    def _read_for_look(self, key: str) -> bytes:
+        """Each photograph has a stage's time, and waiting for the store uses none of it."""
+        self.computing_since = None
+        try:
+            return self._read(key)
+        finally:
+            self.computing_since = time.monotonic()
 
     def renew(self) -> None:
         if look := self.looking:

@@ -13,9 +13,12 @@ from retinaq.services.client.server import Server
 from retinaq.services.client.watching import ExportFolder, Watch
 from retinaq.services.intake.schemas import NewBatch
 from retinaq.services.intake.sources import Finder
+from retinaq.shared.cameras.profiles import add_profile
+from retinaq.shared.cameras.regrading import regrade_unread
 from retinaq.shared.database.register import episodes, patients
-from tests.support.camps import SEVERE, photograph, served
-from tests.support.jobs import finish_job, rows
+from tests.support.camps import SEVERE, photograph, read_csv, served
+from tests.support.clinics import graded
+from tests.support.jobs import finish_job, rows, write
 
 
 class Camera:
@@ -92,3 +95,23 @@ def test_a_retake_under_the_patients_own_name_keeps_its_row(camera):
     camera.write({"list.csv": b"file,patient\n7_L.jpg,AB7", "7_L.jpg": photograph(1)})
     camera.write({"7_L.jpg": photograph(2)})
     assert camera.owners() == ["AB7", "AB7"]
+
+
+def test_rows_that_a_cameras_new_profile_grades_again_are_written_again(camera, backend):
+    def written():
+        camera.watch.report()
+        out = camera.folder / "results.csv"
+        found = [(row["referable"], row["camera_profile"]) for row in read_csv(out.read_text())]
+        out.unlink()  # this watch was not told to pass over it
+        return found
+
+    camera.shoot("1")
+    for job_id in (1, 2):
+        finish_job(backend, job_id, graded(2))
+    assert written() == [("true", "")] * 2
+    camera.shoot("2")
+    write(backend, add_profile, 1, "dust")
+    write(backend, regrade_unread, [1, 2])
+    for job_id in (1, 2, 3, 4):
+        finish_job(backend, job_id, graded(0))
+    assert written() == [("false", "camera 1 v1")] * 4

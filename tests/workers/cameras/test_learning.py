@@ -2,7 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from retinaq.workers.cameras.learning import MOST_AREA
+from retinaq.services.client.demo import write_demo
+from retinaq.workers.cameras.learning import MOST_AREA, different_eyes
+from retinaq.workers.cameras.marks import Window
+from retinaq.workers.enhancement.field_of_view import read_field
 from tests.support.cameras import FOVEA, WIDTH, darkened, drawn_eye, learned_from, specks
 
 DUST, OTHER_DUST = specks(1), specks(2, 8)
@@ -20,6 +23,13 @@ def test_thirty_eyes_teach_every_speck_and_neither_the_fovea_nor_the_disc():
     assert found(pattern, DUST) == len(pattern.places) == len(DUST)
     assert (learned.current, learned.too_dirty) == ([0], False)
     assert np.median(pattern.colours, axis=0) == pytest.approx([1.1, 1, 0.5], abs=0.15)
+
+
+def test_a_small_fovea_that_never_moves_is_no_mark_while_a_speck_beside_it_is():
+    beside = (FOVEA[0] + 12, FOVEA[1] - 4, 1.6, 0.12)
+    pictures = [darkened(drawn_eye(number), (*DUST, beside, (*FOVEA, 4, 0.3))) for number in range(26)]
+    [pattern] = learned_from(pictures, fovea=FOVEA).patterns
+    assert (found(pattern, [FOVEA]), found(pattern, [beside])) == (0, 1)
 
 
 def test_a_clean_camera_has_no_marks():
@@ -47,6 +57,12 @@ def test_copies_and_retakes_of_a_sick_eye_teach_nothing_alone_or_among_other_eye
     copies = list(retakes(darkened(drawn_eye(0), specks(3, 30)), 40))
     assert learned_from(copies) is None
     assert learned_from([*copies, *map(drawn_eye, range(1, 27))]).patterns == []
+
+
+def test_the_demo_is_one_retina_and_its_mirror_image_however_often_it_is_run(tmp_path):
+    write_demo(tmp_path)
+    fields = [read_field(path.read_bytes()) for path in sorted(tmp_path.iterdir())]
+    assert len(different_eyes(fields * 3, Window.of(fields[0].frame))) <= 4  # and a blurred one
 
 
 def test_two_cameras_behind_one_frame_size_get_a_pattern_each():
