@@ -154,7 +154,7 @@ def push(backend: Backend, server: Server, consignment: Consignment, report: Rep
         exchange.arrived((consignment.batches[batch_id].key, file.path, file.sha256) for file in some)
     exchange.arrived([])
     with backend.database.read() as connection:
-        cameras = cameras_of(connection, list(opened))
+        cameras = cameras_of(connection, [*sorted(consignment.batches), *opened])
     for camera_id, camera in cameras.items():
         theirs = server.camera_profile(camera)
         report.profiles += adopt_profile(backend, camera_id, theirs)

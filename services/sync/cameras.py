@@ -1,16 +1,17 @@
 """A camera's profile on its way from the centre to a laptop."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, Row, func, select, update
+from sqlalchemy import Connection, Row, select, update
 
 from retinaq.services.http.fields import Body
 from retinaq.services.http.roles import Caller
 from retinaq.shared.cameras.identity import Tags, alike, recognise
 from retinaq.shared.cameras.profiles import Dust, Profile, add_profile, current_profile
-from retinaq.shared.database.batches import batches, jobs
+from retinaq.shared.database.batches import batches
 from retinaq.shared.database.cameras import camera_profiles, cameras
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import MissingObject, Store
@@ -21,9 +22,7 @@ _TEXT = r"^[^\x00]*$"
 
 
 class LaptopCamera(Body):
-    batch: str = Field(
-        max_length=64, pattern=_TEXT, description="The key of a batch that it took, which gives its site"
-    )
+    batch: str = Field(max_length=64, pattern=_TEXT, description="The key of a batch of its site")
     model: str = Field(max_length=300, pattern=_TEXT)
     serial: str | None = Field(max_length=300, pattern=_TEXT)
     width: int = Field(ge=1, le=1 << 20)
@@ -49,19 +48,18 @@ class CentreProfile(BaseModel):
     graded_by: str | None = Field(None, description="The model that graded its latest photograph")
 
 
-def cameras_of(connection: Connection, batch_ids: list[int]) -> dict[int, LaptopCamera]:
-    """On a laptop: the cameras that took these batches, by their ids, each with the latest batch."""
-    taken = select(jobs.c.camera_id, func.max(jobs.c.batch_id).label("batch_id")).where(jobs.c.batch_id.in_(batch_ids))
-    latest = taken.group_by(jobs.c.camera_id).subquery()
-    rows = connection.execute(
-        select(cameras, batches.c.key)
-        .join_from(latest, cameras, cameras.c.id == latest.c.camera_id)
-        .join(batches, batches.c.id == latest.c.batch_id)
-    )
+def cameras_of(connection: Connection, batch_ids: Sequence[int]) -> dict[int, LaptopCamera]:
+    """On a laptop: the cameras of these batches' sites, by their ids. The last of a site's batches stands for it.
+
+    They are known by their site, and not by their photographs, which `retinaq forget` may have removed.
+    """
+    held = {batch.id: batch for batch in connection.execute(select(*batches.c["id", "site_id", "key"]))}
+    keys = {held[batch_id].site_id: held[batch_id].key for batch_id in batch_ids}
+    rows = [row for row in connection.execute(select(cameras)) if row.site_id in keys and not row.merged_into]
     told = ("model", "serial", "width", "height", "diameter")
     return {
         row.id: LaptopCamera(
-            batch=row.key,
+            batch=keys[row.site_id],
             known_marks=row.centre_profile,
             thresholds=own_change(connection, row.id),
             **{name: getattr(row, name) for name in told},

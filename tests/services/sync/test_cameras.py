@@ -50,6 +50,17 @@ def test_the_marks_that_were_learned_last_stand(programme, centre):
     assert marks_of(laptop) == b"wednesday"
 
 
+def test_a_laptop_that_has_forgotten_its_patients_still_gets_what_was_learned_from_them(programme, centre):
+    laptop = programme.laptop()
+    laptop.screen("a")
+    laptop.push()
+    centre.grade()
+    assert not any(laptop.forget().values())
+    learn(centre, b"dust")
+    laptop.push()
+    assert marks_of(laptop) == b"dust"
+
+
 def test_another_sites_camera_is_not_told(programme, centre):
     centre.screen("b", site="South")
     learn(centre, b"dust")
