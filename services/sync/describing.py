@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, select
 
-from retinaq.services.sync import marks, readings
+from retinaq.services.sync import cautions, marks, readings
 from retinaq.services.sync.schemas import Change, SentBooking, SentCall, SentCase, SentConsent, SentReferral, digest
 from retinaq.services.worklist.proposals import ABSENT, BOOKING, PRESENT, REFERRAL
 from retinaq.services.worklist.referrals import load_calls
@@ -28,7 +28,8 @@ Values = dict[str, list[Any]]
 
 def describe(connection: Connection, episode: Row[Any]) -> SentCase | None:
     """None for a case that belongs to no batch, and so cannot be sent."""
-    files = list(readings.files_of(connection, jobs.c.episode_id == episode.id).values())
+    files_by_job = readings.files_of(connection, jobs.c.episode_id == episode.id)
+    files = list(files_by_job.values())
     rows = entries.find(connection, tables.entries.c.episode_id == episode.id)
     batch = files[0].batch if files else _batch_of_unphotographed(connection, episode, rows)
     if batch is None:
@@ -56,6 +57,7 @@ def describe(connection: Connection, episode: Row[Any]) -> SentCase | None:
         ],
         consents=[SentConsent(made_at=one.created_at, phone=one.phone, given=one.given) for one in said.all()],
         told=last_told(connection, episode.id).get("advice"),
+        cautions=cautions.to_send(connection, episode.id, facts.photographs, files_by_job),
         absent=sorted(facts.history.absent),
         changes=_changes(source, episode.agreed, values_of(facts)),
         marks=marks.to_send(connection, episode),

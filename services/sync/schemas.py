@@ -11,7 +11,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, model_vali
 from retinaq.services.http.fields import Body, Day, Line, Note
 from retinaq.services.intake.schemas import FilePath, Sha256
 from retinaq.services.worklist.proposals import ABSENT, BOOKING, PRESENT, REFERRAL
-from retinaq.shared.domain import Grade, Laterality, Tier
+from retinaq.shared.domain import Caution, Grade, Laterality, Tier
 from retinaq.shared.register.details import Details
 from retinaq.shared.triage.care import HospitalTreatment
 from retinaq.shared.triage.decision import Advice
@@ -56,6 +56,11 @@ class Shown(Body):
     file: File | None = Field(description="Null once it has been erased")
     stated_eye: Laterality | None
     shown_side: Laterality | None
+
+
+class SentCaution(Body):
+    file: File
+    caution: Caution
 
 
 class Measures(Body):
@@ -181,6 +186,7 @@ class SentCase(Whose):
     calls: list[SentCall] = Field(max_length=_MOST)
     consents: list[SentConsent] = Field(max_length=_MOST)
     told: Advice | None = Field(None, description="What the laptop's own last message told the patient")
+    cautions: list[SentCaution] = Field([], max_length=_MOST, description="What the centre's grades may not clear")
     absent: list[Laterality] = Field(max_length=2)
     changes: list[Change] = Field(max_length=4)
     marks: list[SentMark] = Field([], max_length=len(Subject))

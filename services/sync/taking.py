@@ -23,6 +23,7 @@ from retinaq.shared.database.register import episodes
 from retinaq.shared.register.corrections.holding import CORRECTION
 from retinaq.shared.triage import conflicts
 from retinaq.shared.triage.care import BOOKING, REPORT
+from retinaq.shared.triage.cautions import add_caution
 from retinaq.shared.triage.episode import load_facts, load_rules, lock_patients, retriage, retriage_patients
 from retinaq.shared.triage.facts import Facts
 from retinaq.shared.triage.reading import ATTENDED, LOST, Action, Outcome, Review
@@ -60,6 +61,7 @@ class _Taking:
         self._touched: set[int] = set()
 
     def run(self) -> Answer:
+        self._take_cautions()
         if self._case.has_acts or self._case.referrals:
             lock_patients(self._connection, [self._episode().patient_id], [self._id])
             for reading in self._case.readings:
@@ -73,6 +75,13 @@ class _Taking:
             retriage_patients(self._connection, owners.all(), self._touched)
         self._take_consents()
         return self._answer()
+
+    def _take_cautions(self) -> None:
+        """Each goes with its photograph, wherever the centre has put that."""
+        for sent in self._case.cautions:
+            job = self._search.job_of(sent.file)
+            if job and (episode_id := add_caution(self._connection, job.id, sent.caution)):
+                self._touched.add(episode_id)
 
     def _take_reading(self, sent: SentReading) -> None:
         connection, rows = self._connection, readings.reading_rows(self._connection, self._id)

@@ -14,6 +14,7 @@ from retinaq.shared.database.register import episodes
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import Status, Tier
 from retinaq.shared.jobs.backlog import requeue
+from retinaq.shared.triage.evidence import Photograph
 from retinaq.shared.triage.tiers import most_urgent
 
 _SETTLED = timedelta(days=30)  # a patient who was cleared longer ago has had their answer
@@ -43,13 +44,13 @@ def regrade_unread(connection: Connection, job_ids: Sequence[int]) -> int:
     """Each remembers what its result called for, which limits how far triage lets the patient fall."""
     by_tier: dict[Tier, list[int]] = {}
     for job in connection.execute(_UNREAD.where(jobs.c.id.in_(job_ids))):
-        by_tier.setdefault(most_urgent(_called_for(job), job.tier_before_profile or Tier.CLEAR), []).append(job.id)
+        by_tier.setdefault(most_urgent(called_for(job), job.tier_before_profile or Tier.CLEAR), []).append(job.id)
     for tier, ids in by_tier.items():
         connection.execute(update(jobs).where(jobs.c.id.in_(ids)).values(tier_before_profile=tier))
     return requeue(connection, jobs.c.id.in_([job_id for ids in by_tier.values() for job_id in ids]))
 
 
-def _called_for(result: Row[*tuple[Any, ...]]) -> Tier:
+def called_for(result: Row[*tuple[Any, ...]] | Photograph) -> Tier:
     if result.flagged or result.referable:
         return Tier.URGENT if result.flagged else Tier.REFER
     if result.status is Status.UNGRADABLE:

@@ -47,7 +47,7 @@ _IS_COPY = exists().where(
 
 PHOTOGRAPHS = (
     select(
-        *jobs.c["id", "episode_id", "status", "reason", "eye", "identity", "tier_before_profile"],
+        *jobs.c["id", "episode_id", "status", "reason", "eye", "identity", "tier_before_profile", "caution"],
         _IS_COPY.label("is_copy"),
         results.c.status.label("result_status"),
         results.c.eye.label("detected_eye"),
@@ -264,6 +264,7 @@ def photograph_of(row: Row[*tuple[Any, ...]]) -> Photograph:
         side_confirmed=row.eye not in (None, row.detected_eye) and Identity.load(row.identity).confirmed_eye is row.eye,
         is_copy=row.is_copy,
         tier_before_profile=row.tier_before_profile,
+        caution=row.caution,
         grade=None if row.grade is None else Grade(row.grade),
         dme=None if row.dme is None else DmeRisk(row.dme),
         **{name: getattr(row, name) for name in _OF_RESULT},

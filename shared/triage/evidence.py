@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from retinaq.shared.domain import OUTCOMES, DmeRisk, Grade, Laterality, Method, OtherDisease, Status, Tier
+from retinaq.shared.domain import OUTCOMES, Caution, DmeRisk, Grade, Laterality, Method, OtherDisease, Status, Tier
 
 POOREST_ACCEPTED_ACUITY = 6 / 12
 
@@ -44,6 +44,7 @@ class Photograph:
     """Whether the same file came earlier under another patient of the site. It can raise an alarm, and clear no eye."""
     tier_before_profile: Tier | None = None
     """What it called for, before it was graded again, unasked, under a new profile of its camera."""
+    caution: Caution | None = None
 
     @property
     def eye(self) -> Laterality | None:

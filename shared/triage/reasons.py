@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum, auto
 
-from retinaq.shared.domain import DmeRisk, Grade, Laterality, Method, Status, Tier
+from retinaq.shared.domain import Caution, DmeRisk, Grade, Laterality, Method, Status, Tier
 from retinaq.shared.triage.evidence import SIDES, Concern, Photograph, worst_findings
 from retinaq.shared.triage.facts import Facts
 from retinaq.shared.triage.reading import EyeReading, Frozen, OtherFinding, Review
@@ -14,6 +14,7 @@ class Code(StrEnum):
     # What was found
     MODEL_FINDING = auto()
     FLAGGED_BEFORE_PROFILE = auto()
+    FLAGGED_ON_A_LAPTOP = auto()
     HISTORY = auto()
     READING = auto()
     CARRIED_FINDING = auto()
@@ -41,6 +42,8 @@ class Code(StrEnum):
     RESEARCH_METHOD = auto()
     REFERABLE_BEFORE = auto()
     CLEARED_AFTER_SLIP = auto()
+    SLIP_ON_A_LAPTOP = auto()
+    RESTATED = auto()
     RANDOM_AUDIT = auto()
     # Why a decided case is open again
     REASSIGNED = auto()
@@ -87,12 +90,17 @@ def _of_decision(review: Review) -> Iterator[Reason]:
 
 def _of_model(photographs: Sequence[Photograph]) -> Iterator[Reason]:
     for side in (*SIDES, None):
-        eye = worst_findings(p for p in photographs if p.eye is side)
+        own = [p for p in photographs if p.eye is side]
+        eye = worst_findings(own)
         if eye.flagged or eye.referable:
             tier = Tier.URGENT if eye.flagged else Tier.REFER
             yield Reason(code=Code.MODEL_FINDING, tier=tier, eye=side, grade=eye.grade, dme=eye.dme)
-        if not eye.flagged and any(p.eye is side and p.tier_before_profile is Tier.URGENT for p in photographs):
+        if eye.flagged:
+            continue
+        if any(p.tier_before_profile is Tier.URGENT for p in own):
             yield Reason(code=Code.FLAGGED_BEFORE_PROFILE, tier=Tier.REFER, eye=side)
+        elif any(p.caution is Caution.FLAGGED_ON_A_LAPTOP and not p.pending for p in own):
+            yield Reason(code=Code.FLAGGED_ON_A_LAPTOP, tier=Tier.REFER, eye=side)
 
 
 def _of_history(concerns: Iterable[Concern]) -> Iterator[Reason]:
@@ -123,10 +131,13 @@ def _for_audit(facts: Facts) -> Iterator[Reason]:
         if photograph.method is not Method.DEFAULT:
             yield Reason(code=Code.RESEARCH_METHOD, tier=Tier.AUDIT, detail=photograph.method)
     lowered = any(p.tier_before_profile not in (None, Tier.CLEAR) for p in facts.photographs)
+    cautions = {p.caution for p in facts.photographs}
     grounds = {
         Code.REASSIGNED: facts.decision_id is not None,
         Code.REFERABLE_BEFORE: facts.referable_before,
         Code.CLEARED_AFTER_SLIP: lowered and facts.told_otherwise,
+        Code.SLIP_ON_A_LAPTOP: Caution.SLIP_ON_A_LAPTOP in cautions,
+        Code.RESTATED: Caution.RESTATED in cautions,
         # A reason of its own would tell of another site's finding to those who may not see that site.
         Code.RANDOM_AUDIT: facts.drawn_for_audit or facts.referable_elsewhere,
     }

@@ -32,10 +32,11 @@ _REOPENED = {
     Code.NEW_HISTORY: "reopened, new history",
     Code.DISPUTED: "a laptop's reading waits for the centre's clinician",
 }
-_ALWAYS_SAID = (Code.NOT_PHOTOGRAPHED, Code.SOMEONE_ELSES)
+_ALWAYS_SAID = (Code.NOT_PHOTOGRAPHED, Code.SOMEONE_ELSES, Code.RESTATED)
 _PHRASES = {
     Code.MODEL_FINDING: "{eye}: {found}",
     Code.FLAGGED_BEFORE_PROFILE: "{eye}: flagged before the camera's dust was removed",
+    Code.FLAGGED_ON_A_LAPTOP: "{eye}: flagged on the laptop that sent it",
     Code.HISTORY: "{concern}",
     Code.READING: "{eye}: {found}",
     Code.CARRIED_FINDING: "{eye}: {found}, as a clinician read it",
@@ -61,6 +62,8 @@ _PHRASES = {
     Code.RESEARCH_METHOD: "research method {detail}",
     Code.REFERABLE_BEFORE: "a clinician found this patient referable before",
     Code.CLEARED_AFTER_SLIP: "cleared once the camera's dust was removed, after a slip said otherwise",
+    Code.SLIP_ON_A_LAPTOP: "cleared here, after a laptop's slip said otherwise",
+    Code.RESTATED: "the camera has sent one of these photographs again, as another patient's or eye's",
     Code.RANDOM_AUDIT: "random audit",
     Code.NOTHING_FOUND: "no referable retinopathy",
 }
