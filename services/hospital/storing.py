@@ -18,12 +18,17 @@ from retinaq.services.intake.reception import Arrival, Reception
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import Database, upsert
-from retinaq.shared.photographs import Header, Subject, UnreadablePhotograph, read_header
+from retinaq.shared.domain import Caution
+from retinaq.shared.errors import RefusedObject
+from retinaq.shared.jobs.backlog import retriage_all
+from retinaq.shared.photographs import Header, Subject, UnreadablePhotograph, dicom, read_header
+from retinaq.shared.photographs.header import Format, damage_as_unreadable
 from retinaq.shared.photographs.limits import MAX_FILE_BYTES, MAX_SIDE
 from retinaq.shared.register.details import Details
 from retinaq.shared.register.erased import Marks
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import MissingObject
+from retinaq.shared.triage.cautions import add_caution
 
 PHOTOGRAPH_CLASSES = (
     uid.OphthalmicPhotography8BitImageStorage,
@@ -37,6 +42,7 @@ PHOTOGRAPH_CLASSES = (
     uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage,
     uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage,
 )
+_PHOTOGRAPHY = ("OP", "XC")  # the modalities of ophthalmic and of ordinary cameras
 _ERASED = "it was taken before its patient was erased"
 _MOST_COMPARED = 4  # a camera that gives every photograph one UID must not slow down with each
 
@@ -60,7 +66,7 @@ class Answer:
 def store(backend: Backend, sender: Row[Any], sop_class: uid.UID, instance_uid: str, file: bytes) -> Answer:
     """It is a success only once the original and its job are on the disk. Raises `Outage` if they cannot be."""
     name = _file_name(instance_uid)
-    if sop_class not in PHOTOGRAPH_CLASSES:
+    if sop_class not in PHOTOGRAPH_CLASSES and not _is_called_a_photograph(file):
         reason = f"not a photograph, and not kept ({sop_class.name.removesuffix(' Storage')})"
         return _discard(backend, sender, name, len(file), reason)
     header, earlier = None, []
@@ -79,8 +85,8 @@ def store(backend: Backend, sender: Row[Any], sop_class: uid.UID, instance_uid: 
     [arrival] = reception.arrivals
     if arrival.rejection:
         return Answer(StoreStatus.CANNOT_UNDERSTAND, arrival.rejection)
-    if earlier:
-        _warn_of_restated(backend.database, batch, [job for job, _ in earlier])
+    if header and earlier:
+        _warn_of_restated(backend.database, batch, earlier, header.subject)
     return Answer(StoreStatus.SUCCESS)
 
 
@@ -114,6 +120,14 @@ def _file_name(instance_uid: str) -> str:
     return f"{re.sub(r'[^0-9.]', '', instance_uid)[:64]}.dcm"
 
 
+def _is_called_a_photograph(file: bytes) -> bool:
+    """Some cameras and gateways send one under another class. It would be graded if it were uploaded."""
+    with suppress(UnreadablePhotograph), damage_as_unreadable(Format.DICOM):
+        dataset = dicom.read(io.BytesIO(file), pixels=False)
+        return dataset.get("Modality") in _PHOTOGRAPHY and "Rows" in dataset
+    return False
+
+
 def _discard(backend: Backend, sender: Row[Any], name: str, size: int, reason: str) -> Answer:
     """List it as rejected. Nothing is read of it, so it makes no case and leaves no particulars."""
     with Reception(backend, batch_of_the_day(backend.database, sender)) as reception:
@@ -133,7 +147,7 @@ def _same_pictures(backend: Backend, sender: Row[Any], header: Header, file: byt
         known = connection.execute(latest.limit(_MOST_COMPARED)).all() if header.origin.instance_uid else []
     found = []
     for job in known:
-        with suppress(MissingObject, UnreadablePhotograph):
+        with suppress(MissingObject, RefusedObject, UnreadablePhotograph):
             original = backend.store.get(job.original_key)
             if _pixel_digest(original) == _pixel_digest(file):
                 found.append((job, read_header(io.BytesIO(original)).subject))
@@ -159,12 +173,19 @@ def _was_erased(database: Database, batch: Row[Any], subject: Subject) -> bool:
     return erased_at is not None and subject.captured_on <= erased_at.date()
 
 
-def _warn_of_restated(database: Database, batch: Row[Any], earlier: list[Row[Any]]) -> None:
-    """A photograph that was put right on the camera, and sent again, is also still here as it first came."""
+def _warn_of_restated(
+    database: Database, batch: Row[Any], earlier: list[tuple[Row[Any], Subject]], said: Subject
+) -> None:
+    """A photograph that was put right on the camera, and sent again, is also still here as it first came.
+
+    That one may be another person's healthy eye, so it clears nobody unread.
+    """
     advice = "with another patient, eye or day. Both are kept: correct whichever is wrong."
     problems = [
         Problem(kind=Kind.SAME_PHOTOGRAPH, message=f"The camera has sent {job.path} again, {advice}", job=job.id)
-        for job in earlier
+        for job, _ in earlier
     ]
+    misfiled = [job.id for job, first in earlier if (first.patient, first.eye) != (said.patient, said.eye)]
     with database.write() as connection:
         batch_warnings.add(connection, batch.id, problems)
+        retriage_all(connection, [add_caution(connection, job_id, Caution.RESTATED) for job_id in misfiled])

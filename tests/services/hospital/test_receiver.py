@@ -18,9 +18,12 @@ from retinaq.services.operations.erasure import erase_patient
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.runtime.backend import Backend
+from tests.support.clinics import clinic, graded
 from tests.support.dicom_peers import answers, dcmtk, instance, storescu, study_of
-from tests.support.jobs import rows
+from tests.support.jobs import finish_job, rows
 from tests.support.photograph_files import retina, saved
+
+__all__ = ["clinic"]
 
 
 @contextmanager
@@ -140,6 +143,17 @@ def test_a_uid_that_is_used_again_loses_no_photograph(api, camera):
     assert (problem["kind"], problem["job"]) == ("same_photograph", 1)
 
 
+@pytest.mark.portable
+@pytest.mark.parametrize(("mended", "tier"), [({"PatientID": "H2"}, "audit"), ({"PatientName": "Rao^Usha"}, "clear")])
+def test_photographs_that_the_camera_gives_to_another_patient_clear_nobody_unread(clinic, camera, mended, tier):
+    camera.send(instance(eye="L"), instance(eye="R"))
+    for job_id in (1, 2):
+        finish_job(clinic.backend, job_id, graded(0))
+    assert clinic.case(1)["tier"] == "clear"
+    camera.send(instance(eye="L", **mended))
+    assert clinic.case(1)["tier"] == tier
+
+
 @pytest.mark.parametrize(
     ("converter", "option", "syntax"),
     [
@@ -175,7 +189,7 @@ def test_each_class_of_photograph_and_each_character_set_is_read(backend, camera
 
 
 def test_what_is_not_kept_is_listed_and_never_called_a_success(api, backend, camera):
-    report = instance("H9", SOPClassUID=uid.EncapsulatedPDFStorage)
+    report = instance("H9", SOPClassUID=uid.EncapsulatedPDFStorage, Modality="DOC")
     video = instance("H2", NumberOfFrames=3, jpeg=saved(retina(64, 64)))
     assert camera.send(report, video, instance(), options=["-xy"]) == [
         "Warning: ElementsDiscarded",
@@ -186,6 +200,16 @@ def test_what_is_not_kept_is_listed_and_never_called_a_success(api, backend, cam
     assert (report["status"], report["patient"]) == ("rejected", None) and "Encapsulated PDF" in report["reason"]
     assert (video["status"], video["patient"]) == ("rejected", "H2") and "3 frames" in video["reason"]
     assert "H9" not in str(rows(backend, jobs))
+
+
+def test_a_photograph_under_another_class_is_kept(api, camera):
+    assert camera.send(instance(SOPClassUID=uid.VLEndoscopicImageStorage)) == ["Success"]
+    assert [(job["patient"], job["status"]) for job in listed(api)] == [("H1", "queued")]
+
+
+def test_a_photograph_without_an_id_gets_none_from_its_uid(api, camera):
+    camera.send(*(instance("", shot=shot, SOPInstanceUID=one) for shot, one in enumerate(["1.2.3.1", "1.2", "4711"])))
+    assert [job["patient"] for job in listed(api)] == [None] * 3
 
 
 def test_an_object_past_the_limit_is_cut_off_and_listed(api, camera, monkeypatch):
