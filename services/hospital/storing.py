@@ -69,15 +69,16 @@ def store(backend: Backend, sender: Row[Any], sop_class: uid.UID, instance_uid: 
     if sop_class not in PHOTOGRAPH_CLASSES and not _is_called_a_photograph(file):
         reason = f"not a photograph, and not kept ({sop_class.name.removesuffix(' Storage')})"
         return _discard(backend, sender, name, len(file), reason)
-    header, earlier = None, []
-    with suppress(UnreadablePhotograph):  # Reception says why
+    try:
         header = read_header(io.BytesIO(file))
-    if header:
-        earlier = _same_pictures(backend, sender, header, file)
-        if any(subject == header.subject for _, subject in earlier):
-            return Answer(StoreStatus.SUCCESS)
+    except UnreadablePhotograph as error:  # Reception lists it under its patient, and says why
+        said, earlier = error.subject or Subject(), []
+    else:
+        said, earlier = header.subject, _same_pictures(backend, sender, header, file)
+    if any(first == said for _, first in earlier):
+        return Answer(StoreStatus.SUCCESS)
     batch = batch_of_the_day(backend.database, sender)
-    if header and _was_erased(backend.database, batch, header.subject):
+    if _was_erased(backend.database, batch, said, name, file):
         return _discard(backend, sender, "erased", len(file), _ERASED)
     with Reception(backend, batch) as reception:
         reception.take(name, io.BytesIO(file), len(file), None)
@@ -85,8 +86,8 @@ def store(backend: Backend, sender: Row[Any], sop_class: uid.UID, instance_uid: 
     [arrival] = reception.arrivals
     if arrival.rejection:
         return Answer(StoreStatus.CANNOT_UNDERSTAND, arrival.rejection)
-    if header and earlier:
-        _warn_of_restated(backend.database, batch, earlier, header.subject)
+    if earlier:
+        _warn_of_restated(backend.database, batch, earlier, said)
     return Answer(StoreStatus.SUCCESS)
 
 
@@ -160,16 +161,20 @@ def _pixel_digest(file: bytes) -> bytes:
     return hashlib.sha256(decode(file, min_side=MAX_SIDE).pixels.tobytes()).digest()
 
 
-def _was_erased(database: Database, batch: Row[Any], subject: Subject) -> bool:
+def _was_erased(database: Database, batch: Row[Any], subject: Subject, name: str, file: bytes) -> bool:
     """A camera that sends its archive again must not bring an erased patient back. Today's photograph may be new."""
-    if not (subject.patient and subject.captured_on and subject.captured_on < now().date()):
-        return False
     with database.read() as connection:
         if not Marks.exist(connection):
             return False
     with database.write(durable=False) as connection:
-        person = Details(patient=subject.patient, name=subject.name)
-        erased_at = Marks(connection).patient_erased_at(batch.site_id, batch.id, person)
+        marks = Marks(connection)
+        if marks.has_file(batch.id, name, hashlib.sha256(file).hexdigest()):
+            return True
+        if not (subject.patient and subject.captured_on and subject.captured_on < now().date()):
+            return False
+        erased_at = marks.patient_erased_at(
+            batch.site_id, batch.id, Details(patient=subject.patient, name=subject.name)
+        )
     return erased_at is not None and subject.captured_on <= erased_at.date()
 
 

@@ -251,10 +251,12 @@ def test_a_withdrawn_or_moved_batch_is_followed_by_a_new_one(api, camera):
 
 
 def test_an_archive_sent_again_brings_no_erased_patient_back(api, backend, camera):
-    old = instance(StudyDate=f"{date.today() - timedelta(days=9):%Y%m%d}")
-    camera.send(old)
+    day = f"{date.today() - timedelta(days=9):%Y%m%d}"
+    old, video = instance(StudyDate=day), instance(shot=2, StudyDate=day, NumberOfFrames=3)
+    camera.send(old, instance(shot=3))
     erase_patient(backend, 1)
+    assert camera.send(instance(shot=3)) == ["Warning: ElementsDiscarded"]
     next_day(backend)
-    assert camera.send(old) == ["Warning: ElementsDiscarded"]
+    assert camera.send(old, video) == ["Warning: ElementsDiscarded"] * 2
     assert rows(backend, patients) == []
     assert camera.send(instance(shot=1)) == ["Success"]
