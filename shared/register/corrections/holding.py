@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, update
+from sqlalchemy import ColumnElement, Connection, Row, delete, insert, select, update
 
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.laptops import proposals
@@ -27,12 +27,7 @@ def hold_if_lowered(connection: Connection, episode: Row[Any], departed: Sequenc
     falls = is_below(tier, episode.tier) and episode.held_tier is not episode.tier
     if not (falls or (departed and facts.unexplained_referral)):
         return
-    waiting = (
-        proposals.c.episode_id == episode.id,
-        proposals.c.subject == CORRECTION,
-        proposals.c.settled_at.is_(None),
-    )
-    earlier = connection.scalars(delete(proposals).where(*waiting).returning(proposals.c.detail)).all()
+    earlier = connection.scalars(delete(proposals).where(_waits_on(episode.id)).returning(proposals.c.detail)).all()
     gone = [*(one for detail in earlier for one in detail["departed"]), *(f.model_dump(mode="json") for f in departed)]
     said = {"subject": CORRECTION, "value": tier.value, "detail": {"departed": gone}, "made_at": now()}
     connection.execute(insert(proposals).values(episode_id=episode.id, user_id=user_id, key="", source="", **said))
@@ -47,9 +42,23 @@ def release_if_needless(connection: Connection, episode: Row[Any]) -> None:
 
 
 def release(connection: Connection, episode: Row[Any]) -> None:
-    waiting = update(proposals).where(proposals.c.episode_id == episode.id, proposals.c.settled_at.is_(None))
-    connection.execute(waiting.where(proposals.c.subject == CORRECTION).values(settled_at=now()))
+    connection.execute(update(proposals).where(_waits_on(episode.id)).values(settled_at=now()))
     _set(connection, episode, None)
+
+
+def join_waiting(connection: Connection, episode_id: int) -> None:
+    """Two episodes that became one may each have brought a correction, and a clinician settles them as one."""
+    waiting = connection.execute(select(proposals).where(_waits_on(episode_id)).order_by(proposals.c.id)).all()
+    if len(waiting) > 1:
+        last, departed = proposals.c.id == waiting[-1].id, [one for row in waiting for one in row.detail["departed"]]
+        connection.execute(delete(proposals).where(_waits_on(episode_id), ~last))
+        connection.execute(update(proposals).where(last).values(detail={"departed": departed}))
+
+
+def _waits_on(episode_id: int) -> ColumnElement[bool]:
+    return (
+        (proposals.c.episode_id == episode_id) & (proposals.c.subject == CORRECTION) & proposals.c.settled_at.is_(None)
+    )
 
 
 def _set(connection: Connection, episode: Row[Any], tier: Tier | None) -> None:

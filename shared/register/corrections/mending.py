@@ -131,6 +131,7 @@ class Mending:
         }
         if source.held_tier:
             joined["held_tier"] = most_urgent(source.held_tier, target.held_tier or source.held_tier)
+            holding.join_waiting(self.connection, target_id)
         if was_read:  # its reads must not pass for ones under way in the target
             joined["read_round"] = max(source.read_round, target.read_round) + 1
         self.connection.execute(update(episodes).where(episodes.c.id == target_id).values(joined))

@@ -30,7 +30,7 @@ from retinaq.shared.triage.episode import DERIVED, with_copies_of
 Rows = dict[str, list[dict[str, Any]]]
 """By table, as JSON."""
 
-_WHOLE = (patients, episodes, referrals, entries)  # a correction may add, change or remove their rows
+_WHOLE = (patients, episodes, referrals, entries, proposals)  # a correction may add, change or remove their rows
 _MOVED = {  # it only changes these columns
     jobs: ("episode_id", "identity", "eye", "captured_on"),
     reviews: ("episode_id",),
@@ -38,7 +38,6 @@ _MOVED = {  # it only changes these columns
     consents: ("episode_id",),
     papers: ("episode_id",),
     patient_marks: ("episode_id",),
-    proposals: ("episode_id",),
 }
 _CLAIM = ("claimed_by", "claimed_until")
 
@@ -60,7 +59,7 @@ def rows_in(register: Register, scope: Scope) -> Rows:
     ]
     ids = set(filter(None, visits))
     which: dict[Table, ColumnElement[bool]] = {patients: people, episodes: episodes.c.id.in_(ids)}
-    which |= {table: table.c.episode_id.in_(ids) for table in (referrals, entries, *_MOVED)}
+    which |= {table: table.c.episode_id.in_(ids) for table in (referrals, entries, proposals, *_MOVED)}
     if scope.job:
         which[jobs] |= jobs.c.id == scope.job
     found = {}

@@ -103,3 +103,15 @@ def test_a_changed_eye_does_not_clear_a_patient_by_itself(centre, laptop):
     assert (tiers(laptop), tiers(centre)) == ({"P1": "clear"}, {"P1": "ungradable"})
     settle(centre, "accept").raise_for_status()
     assert tiers(centre) == {"P1": "clear"}
+
+
+def test_two_held_cases_that_are_merged_wait_as_one_and_as_two_again_after_an_undo(centre, laptop):
+    for said in (True, False):
+        for patient in ("P1", "P2"):
+            laptop.screen(patient, sudden_loss=said)
+        laptop.push()
+        centre.grade()
+    merged = centre.admin.patch("/episodes/1/patient", json={"patient": "P2"}).raise_for_status().json()
+    assert (list(tiers(centre).values()), len(waiting(centre))) == (["urgent"], 1)
+    centre.admin.post(f"/corrections/{merged['correction']}/undo").raise_for_status()
+    assert (tiers(centre), len(waiting(centre))) == ({"P1": "urgent", "P2": "urgent"}, 2)
