@@ -1,6 +1,6 @@
 """How readers and photographers are doing, over the programme's latest readings and photographs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -48,11 +48,14 @@ class StaffQuality(BaseModel):
 
 def staff_quality(connection: Connection, caller: Caller) -> StaffQuality:
     readings = _readings(connection, caller)
-    by_hiding = {True: WithModel(), False: WithModel()}
-    for reading in readings:
-        if reading.step in (State.UNREAD, State.SECOND_READ):
-            by_hiding[reading.answer_hidden].readings += 1
-            by_hiding[reading.answer_hidden].agreed += reading.referable == reading.model_referable
+    own_steps = (State.UNREAD, State.SECOND_READ)
+    agreed = Counter(
+        (one.answer_hidden, one.referable == one.model_referable) for one in readings if one.step in own_steps
+    )
+    by_hiding = {
+        hidden: WithModel(readings=agreed[hidden, True] + agreed[hidden, False], agreed=agreed[hidden, True])
+        for hidden in (True, False)
+    }
     return StaffQuality(
         readers=_readers(readings),
         uploaders=_uploaders(connection, caller),
@@ -84,7 +87,7 @@ def _readers(readings: list[_Reading]) -> list[Reader]:
     readers: dict[tuple[int, str], Reader] = {}
     for own in by_case.values():
         for who, reading in own.items():
-            reader = readers.setdefault(who, Reader(name=reading.reader))
+            reader = readers.get(who) or readers.setdefault(who, Reader(name=reading.reader))
             reader.cases += 1
             final = by_id.get(reading.decision_id)
             if final and len(own) > 1 and (reading is not final or reading.step == State.SECOND_READ):

@@ -1,7 +1,7 @@
 """A programme's records, written straight into the tables.
 
-There are ten sites, a camp of 500 every other day, and two graded photographs a patient. Three in four of those who
-need an eye doctor have been read and referred. Nobody else is read, which leaves a long worklist.
+There are ten sites with a camera each, a camp of 500 every other day, and two graded photographs a patient. Three in
+four of those who need an eye doctor have been read and referred. Nobody else is read, which leaves a long worklist.
 """
 
 import random
@@ -12,6 +12,7 @@ from itertools import count
 from sqlalchemy import insert
 
 from retinaq.shared.database.batches import jobs
+from retinaq.shared.database.cameras import cameras
 from retinaq.shared.database.clinic import calls, papers, referrals, reviews
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, patients, sites
@@ -40,6 +41,8 @@ REVIEW |= dict.fromkeys(("referable", "model_referable"), True)
 def store_programme(backend, size):
     """The tables must be empty, but for one user, since rows are known by the ids that they are going to get."""
     places, chance = [add_row(backend, sites, name=f"Site {number}") for number in range(10)], random.Random(0)
+    for site in places:  # so a camera has its site's id
+        add_row(backend, cameras, site_id=site, name="Camera", model="Camera", width=512, height=512)
     referral_ids = count(1)
     for number in range(size // CAMP):
         site, day = places[number % len(places)], now() - timedelta(days=2 * number)
@@ -79,7 +82,7 @@ def _add_screening(rows, person, site, batch, day, tier, chance):
         rows[jobs].append(
             {"batch_id": batch, "episode_id": person, "result_id": job, "eye": eye, "path": f"{job}.jpg"}
             | {"sha256": f"{job:064x}", "status": Status.GRADED, "stage": Stage.GRADING, "identity": identity}
-            | {"captured_on": day.date(), "camera": f"Camera {site}"}
+            | {"captured_on": day.date(), "camera": "Camera", "camera_id": site}
         )
         rows[results].append({"job_id": job, "attempt": 1, **RESULT})
 

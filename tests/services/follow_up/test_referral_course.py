@@ -118,3 +118,17 @@ def test_an_urgent_patient_who_is_unreachable_stays_escalated_until_someone_acts
     assert (clinic.listed("/calls", show="escalated"), clinic.listed("/calls", show="lost")) == ([], ["P1", "P2"])
     record(clinic, outcome="open")
     assert record(clinic, outcome="unreachable")["escalated"]
+
+
+def test_the_feed_of_changes_carries_each_step(clinic):
+    case = refer(clinic)
+    cursor = clinic.admin.get("/exports/changes").raise_for_status().json()["cursor"]
+    for change, field, value in [
+        (lambda: record(clinic, hospital="General"), "hospital", "General"),
+        (lambda: record(clinic, treatment="laser"), "treatment", "laser"),
+        (lambda: clinic.admin.put(f"/cases/{case}/status", json={"status": "moved"}), "patient_status", "moved"),
+    ]:
+        change()
+        page = clinic.admin.get("/exports/changes", params={"cursor": cursor}).raise_for_status().json()
+        assert [item["screening"][field] for item in page["items"]] == [value]
+        cursor = page["cursor"]

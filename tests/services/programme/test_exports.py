@@ -158,6 +158,7 @@ def test_the_dashboard_counts_photographs_within_each_filter_and_the_users_sites
     clinic.screen("P1", left=ungradable(), captured_on="2024-01-01")
     clinic.screen("P2")
     clinic.screen("P3", site="South", right=None)
+    clinic.screen("P4", captured_on="2024-02-01")
 
     def counted(user=clinic.admin, **query):
         figures = user.get("/dashboard", params=query).raise_for_status().json()
@@ -165,8 +166,9 @@ def test_the_dashboard_counts_photographs_within_each_filter_and_the_users_sites
             (one["site"], one["photographs"], one["ungradable"]) for one in figures["quality"]
         ]
 
-    assert counted() == (3, [("North", 4, 1), ("South", 1, 0)])
-    assert counted(until="2024-06-01") == (1, [("North", 2, 1)])
+    assert counted() == (4, [("North", 6, 1), ("South", 1, 0)])
+    assert counted(until="2024-06-01") == (2, [("North", 4, 1)])
+    assert counted(until="2020-01-01") == (0, [])
     south = (1, [("South", 1, 0)])
     assert counted(site=clinic.site_id("South")) == counted(batch=clinic.camp("South").id) == south
     assert counted(clinic.user("south", site="South")) == south
