@@ -24,7 +24,7 @@ class Calibrations(BaseModel):
 def figures(camera_id: int) -> Figures:
     """Ungradable and referral rates by month, the misses that the audit found, drift, and the thresholds in force."""
     with backend().database.read() as connection:
-        return figures_of(connection, find_camera(connection, caller(), camera_id).id)
+        return figures_of(connection, caller(), find_camera(connection, caller(), camera_id).id)
 
 
 @blueprint.get("/cameras/<int:camera_id>/calibrations")

@@ -5,6 +5,7 @@ from collections import defaultdict
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, exists, func, select
 
+from retinaq.services.http.roles import Caller
 from retinaq.shared.assessment import Assessment, Thresholds
 from retinaq.shared.cameras.profiles import current_profile
 from retinaq.shared.database.batches import jobs
@@ -41,7 +42,7 @@ class Outlook(BaseModel):
 
 class Figures(Outlook):
     months: list[Month] = Field(description="The latest first")
-    missed_cases: list[int] = Field(description="The latest of those counted in `missed`")
+    missed_cases: list[int] = Field(description="The latest of those counted in `missed`, at the caller's sites")
 
 
 def outlook_of(connection: Connection, camera_id: int) -> Outlook:
@@ -71,7 +72,7 @@ def outlook_of(connection: Connection, camera_id: int) -> Outlook:
     )
 
 
-def figures_of(connection: Connection, camera_id: int) -> Figures:
+def figures_of(connection: Connection, caller: Caller, camera_id: int) -> Figures:
     own = select(*jobs.c["episode_id", "result_id"]).where(jobs.c.camera_id == camera_id)
     latest = own.order_by(jobs.c.id.desc()).limit(LATEST_PHOTOGRAPHS).subquery()
     patients = (
@@ -94,7 +95,12 @@ def figures_of(connection: Connection, camera_id: int) -> Figures:
     )
     decided = (reviews.c.id == episodes.c.decision_id) & (episodes.c.state == State.REVIEWED.value)
     rows = connection.execute(
-        select(patients, episodes.c.started_on, reviews.c.referable, read_as_cleared.label("read_as_cleared"))
+        select(
+            patients,
+            *episodes.c["site_id", "started_on"],
+            reviews.c.referable,
+            read_as_cleared.label("read_as_cleared"),
+        )
         .join_from(patients, episodes, episodes.c.id == patients.c.episode_id)
         .outerjoin(reviews, decided)
         .order_by(episodes.c.started_on.desc(), episodes.c.id.desc())
@@ -111,6 +117,6 @@ def figures_of(connection: Connection, camera_id: int) -> Figures:
         if row.read_as_cleared and row.referable is not None:
             month.audited += 1
             month.missed += row.referable
-            missed_cases += [row.episode_id] * row.referable
+            missed_cases += [row.episode_id] * (row.referable and caller.may_see(row.site_id))
     outlook = outlook_of(connection, camera_id)
     return Figures(**dict(outlook), months=list(months.values()), missed_cases=missed_cases[:_MISSES_SHOWN])

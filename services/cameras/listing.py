@@ -3,18 +3,17 @@
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row, select
+from sqlalchemy import Connection, Row, Select, case, select
 
 from retinaq.services.http.fields import Query, RowId
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.episodes import SITE_NAME
+from retinaq.shared.cameras.identity import used_at
 from retinaq.shared.cameras.latest import dust_now
 from retinaq.shared.cameras.profiles import current_profile
 from retinaq.shared.database.cameras import cameras
 from retinaq.shared.database.register import sites
 from retinaq.shared.refusal import NotFound
-
-CAMERAS = select(cameras, SITE_NAME.label("site")).join(sites)
 
 
 class Camera(BaseModel):
@@ -42,19 +41,24 @@ class CameraQuery(Query):
     limit: int = Field(100, ge=1, le=1000)
 
 
+def cameras_of(caller: Caller) -> Select[*tuple[Any, ...]]:
+    """One that travels between sites is seen from each, and does not name a site that the caller may not see."""
+    site = case((caller.site_filter(cameras.c.site_id), SITE_NAME), else_="Shared with another site")
+    return select(cameras, site.label("site")).join(sites).where(used_at(caller.site_filter))
+
+
 def find_camera(connection: Connection, caller: Caller, camera_id: int) -> Row[Any]:
     """The id of a camera that has been merged leads to the one that was kept."""
-    camera = connection.execute(CAMERAS.where(cameras.c.id == camera_id)).first()
-    if camera and camera.merged_into:
-        return find_camera(connection, caller, camera.merged_into)
-    if camera is None or not caller.may_see(camera.site_id):
+    kept = connection.scalar(select(cameras.c.merged_into).where(cameras.c.id == camera_id)) or camera_id
+    camera = connection.execute(cameras_of(caller).where(cameras.c.id == kept)).first()
+    if camera is None:
         raise NotFound("There is no such camera.")
     return camera
 
 
 def list_cameras(connection: Connection, caller: Caller, query: CameraQuery) -> Cameras:
     """The newest first. One that has lost all its photographs, to a merge, a move or an erasure, is left out."""
-    chosen = CAMERAS.where(caller.site_filter(cameras.c.site_id), cameras.c.photographs > 0)
+    chosen = cameras_of(caller).where(cameras.c.photographs > 0)
     if query.cursor:
         chosen = chosen.where(cameras.c.id < query.cursor)
     rows = connection.execute(chosen.order_by(cameras.c.id.desc()).limit(query.limit + 1)).all()

@@ -7,10 +7,11 @@ from flask import render_template
 
 from retinaq.services.cameras import figures, staff
 from retinaq.services.cameras.calibrating import Calibration, list_calibrations
-from retinaq.services.cameras.listing import CAMERAS, CameraQuery, find_camera, list_cameras, shown_camera
+from retinaq.services.cameras.listing import CameraQuery, cameras_of, find_camera, list_cameras, shown_camera
 from retinaq.services.http.context import backend
 from retinaq.services.http.fields import Query, RowId
 from retinaq.services.http.guard import Permission, caller, requires
+from retinaq.shared.cameras.identity import used_at
 from retinaq.shared.database.cameras import cameras
 from retinaq.shared.thresholds.changes import latest_change, recent_lowerings
 from retinaq.shared.triage.episode import load_rules
@@ -41,7 +42,7 @@ def all_cameras(query: ListQuery) -> str:
             "cameras.html",
             page=page,
             outlooks={camera.id: figures.outlook_of(connection, camera.id) for camera in page.items},
-            lowered=recent_lowerings(connection, caller().site_filter(cameras.c.site_id)),
+            lowered=recent_lowerings(connection, used_at(caller().site_filter)),
             learning=backend().settings.learn_cameras,
         )
 
@@ -51,15 +52,16 @@ def all_cameras(query: ListQuery) -> str:
 def camera(camera_id: int) -> str:
     with backend().database.read() as connection:
         found = shown_camera(connection, find_camera(connection, caller(), camera_id))
-        watched, calibrations = figures.figures_of(connection, found.id), list_calibrations(connection, found.id)
+        watched, calibrations = (
+            figures.figures_of(connection, caller(), found.id),
+            list_calibrations(connection, found.id),
+        )
         changes = sorted(
             (one for one in calibrations if one.activated_at), key=attrgetter("activated_at"), reverse=True
         )
         last = calibrations[0] if calibrations else None
         holding = latest_change(connection, found.id, watched.model or "")
-        others = CAMERAS.where(
-            caller().site_filter(cameras.c.site_id), cameras.c.photographs > 0, cameras.c.id != found.id
-        )
+        others = cameras_of(caller()).where(cameras.c.photographs > 0, cameras.c.id != found.id)
         return render_template(
             "camera.html",
             camera=found,

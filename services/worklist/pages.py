@@ -14,7 +14,7 @@ from retinaq.services.worklist.hiding import hidden_among
 from retinaq.services.worklist.listing import WorklistQuery, count_by_tier, unread_urgent
 from retinaq.services.worklist.proposals import any_wait
 from retinaq.services.worklist.referrals import count_escalated
-from retinaq.shared.database.cameras import cameras
+from retinaq.shared.cameras.identity import used_at
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Layer
@@ -59,7 +59,7 @@ def worklist(query: WorklistQuery) -> str:
         stamp = unread_urgent(connection, caller()).stamp
         counts = {} if query.search else count_by_tier(connection, caller(), query)
         waiting = {
-            "lowered": recent_lowerings(connection, caller().site_filter(cameras.c.site_id)),
+            "lowered": recent_lowerings(connection, used_at(caller().site_filter)),
             "proposed": any_wait(connection, caller()),
             "escalated": count_escalated(connection, caller().site_filter(episodes.c.site_id + 0)),
         }

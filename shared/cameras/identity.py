@@ -1,9 +1,9 @@
 """Telling a site's cameras apart: by their tags, or else by the size of their frame and of the field in it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, bindparam, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, or_, select, update
 
 from retinaq.shared.assessment import Frame
 from retinaq.shared.database.cameras import cameras
@@ -45,6 +45,12 @@ def alike(connection: Connection, site_id: int, tags: Tags, width: int, height: 
 def kept_id(connection: Connection, camera_id: int) -> int:
     """The camera itself, or the one that it was merged into."""
     return int(connection.execute(_KEPT, {"camera": camera_id}).scalar_one())
+
+
+def used_at(site_filter: Callable[[ColumnElement[Any]], ColumnElement[bool]]) -> ColumnElement[bool]:
+    """Holds for these sites' cameras, and for those of other sites into which one of theirs was merged."""
+    own = cameras.alias("own")
+    return cameras.c.id.in_(select(func.coalesce(own.c.merged_into, own.c.id)).where(site_filter(own.c.site_id)))
 
 
 def diameter_of(frame: Frame) -> float:
