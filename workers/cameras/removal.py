@@ -12,6 +12,7 @@ from retinaq.workers.cameras.marks import Pattern, Window, places_in
 from retinaq.workers.enhancement.field_of_view import Field
 
 _DEEPEST = 1.4  # of a mark's usual depth: the pupil's size changes it by less
+_BROAD = 16  # pixels from the middle of a shade to its edge
 _NOISE, _WHOLE = 0.25, 0.8  # from the one share of its depth to the other, a mark is divided out more and more
 
 
@@ -60,7 +61,13 @@ def _divide(pixels: Array, x: float, y: float, shade: Array, scale: float, amoun
     width, height = min(round(x) + reach + 1, side) - left, min(round(y) + reach + 1, side) - top
     if width <= 0 or height <= 0:
         return
-    onto = np.array([[scale, 0, x - left - scale * reach], [0, scale, y - top - scale * reach]])
-    gain = cv2.exp(cv2.transform(cv2.warpAffine(shade, onto, (width, height), flags=cv2.INTER_CUBIC), amounts))
+    if reach >= _BROAD and abs(scale - 1) * reach < 1:  # half a pixel is nothing to it, and warping is slow
+        column, row = left - round(x) + reach, top - round(y) + reach
+        placed = shade[row : row + height, column : column + width]
+    else:
+        onto = np.array([[scale, 0, x - left - scale * reach], [0, scale, y - top - scale * reach]])
+        placed = cv2.warpAffine(shade, onto, (width, height), flags=cv2.INTER_CUBIC)
     under = pixels[top : top + height, left : left + width]
-    under[:] = cv2.convertScaleAbs((under + np.float32(BLACK)) * gain, beta=-BLACK)
+    light = np.add(under, BLACK, dtype=np.float32)
+    light *= np.exp(cv2.transform(placed, amounts))
+    cv2.convertScaleAbs(light, under, beta=-BLACK)
