@@ -29,6 +29,7 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import Layer, Method, Picture, Stage
 from retinaq.shared.errors import Outage
+from retinaq.shared.jobs.leases import Admission
 from retinaq.shared.photographs import decode
 from retinaq.workers.cameras.marks import from_bundle
 from retinaq.workers.cameras.removal import remove_dust
@@ -42,12 +43,12 @@ from retinaq.workers.tasks.runner import Runner
 from retinaq.workers.training.dust import drawn_speck
 from tests.benchmarks.empty_backend import empty_backend
 from tests.support.camps import Camp, api_client
-from tests.support.jobs import LEASE, admit, rows, write
+from tests.support.jobs import LEASE, admit, job, rows, write
 from tests.support.stack import wait_for
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 LESION_BITS = sum(1 << list(Layer).index(layer) for layer in LESIONS)
-DUSTY, CLEAN = range(1, 181), range(185, 300)  # IDRiD's numbers: its sensor was cleaned in between
+DUSTY, CLEAN = range(1, 181), range(187, 300)  # IDRiD's numbers: its sensor was cleaned in between
 
 
 @dataclass(frozen=True)
@@ -86,23 +87,22 @@ class Installation:
         return camp
 
     def step(self, learning):
-        """Grade one photograph, or look at a camera. Returns the worker's processor time, or 0 if nothing waits."""
+        """Look at a camera, or grade one photograph. Returns whether either was waiting."""
         looks = write(self.backend, schedule.admit, LEASE, 3) if learning else []
         tickets = [] if looks else admit(self.backend, 1)
-        began = time.process_time()
         for look in looks:
             self.runners[learning].look(look)
         for ticket in tickets:
             self.runners[learning].run(ticket)
-        return time.process_time() - began if looks or tickets else 0
+        return bool(looks or tickets)
 
     def screen(self, files, site, learning=True):
         camp = self.send(files, site)
         while self.step(learning):
             pass
         done = rows(self.backend, jobs, jobs.c.batch_id == camp.id)
-        self.camera_id, self.gradings = done[0].camera_id, sum(job.attempt for job in done)
-        return [self._graded(*rows(self.backend, results, results.c.id == job.result_id)) for job in done]
+        self.camera_id, self.gradings = done[0].camera_id, sum(one.attempt for one in done)
+        return [self._graded(*rows(self.backend, results, results.c.id == one.result_id)) for one in done]
 
     def _graded(self, result):
         assessment = Assessment.model_validate_json(result.assessment)
@@ -261,19 +261,28 @@ def harmless(folder: Path):
 
 
 @app.command()
-def cost(folder: Path, rounds: int = 1):
-    """120 photographs of a very dusty camera, which has been learned from 60 others. They hold one glance."""
-    labelled = idrid(folder, DUSTY)
-    seconds = {True: [], False: []}
+def cost(folder: Path):
+    """120 photographs of a very dusty camera that is known from 60 others, each graded with and without learning."""
+    labelled, seconds = idrid(folder, DUSTY), {"with": 0.0, "without": 0.0, "looks": 0.0}
     with installation() as one:
         one.screen(files_of(labelled[:60]), "a")
-        for learning in (True, False, False, True) * rounds:
-            one.send(files_of(labelled[60:]), "a")
-            seconds[learning].append(sum(iter(partial(one.step, learning), 0)) / len(labelled[60:]))
+        known = one.send(files_of(labelled[60:]), "a")
+        one.send(files_of(labelled[60:]), "b")
+        by_turns = Admission(LEASE)  # of the two sites, so that the machine's moods are the same for both
+
+        def timed(name, work, given):
+            began = time.process_time()
+            work(given)
+            seconds[name] += time.process_time() - began
+
+        while tickets := write(one.backend, by_turns.admit, 1):
+            learning = job(one.backend, tickets[0].job_id).batch_id == known.id
+            timed("with" if learning else "without", one.runners[learning].run, tickets[0])
+            for look in write(one.backend, schedule.admit, LEASE, 3):
+                timed("looks", one.runners[True].look, look)
         print(one.describe())
-    for learning, taken in seconds.items():
-        print(f"learning {learning}: ms a photograph", *(f"{1000 * each:.1f}" for each in taken))
-    print(f"{np.median(seconds[True]) / np.median(seconds[False]) - 1:+.1%}")
+    print("ms a photograph:", *(f"{name} {1000 * total / len(labelled[60:]):.1f}" for name, total in seconds.items()))
+    print(f"{(seconds['with'] + seconds['looks']) / seconds['without'] - 1:+.1%}")
 
 
 if __name__ == "__main__":
