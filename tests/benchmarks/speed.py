@@ -1,6 +1,6 @@
-"""Upload to result on the real stack, beside two references: `python -m tests.benchmarks.speed FOLDER`.
+"""Upload to result on the real stack, beside three references: `python -m tests.benchmarks.speed FOLDER`.
 
-The usual script needs the `train` extra.
+The two scripts need the `train` extra.
 """
 
 import os
@@ -83,7 +83,7 @@ def warm_stack(cores, originals):
 
 
 def main(folder: Path, photographs: int = 2000, cores: int = 2, compare: bool = True):
-    files = sorted(folder.glob("*.jp*g"))[:200]
+    files = sorted(folder.rglob("*.jp*g"))[:200]
     originals, sample = [file.read_bytes() for file in files], list(islice(cycle(files), 100))
     for stage, (milliseconds, held) in alone(stage_costs, sample[:30]).items():
         print(f"{stage}: {milliseconds:.1f} ms, {held:.0f} MB")
@@ -103,6 +103,10 @@ def main(folder: Path, photographs: int = 2000, cores: int = 2, compare: bool = 
         floor, script = references.floor(sample, cores), alone(references.usual_script, sample)
         print(f"floor: {floor:.1f} a second; the pipeline takes {floor / rate:.1f} times as long")
         print(f"usual script: {script:.1f} a second; the pipeline is {rate / script:.2f} times as fast")
+        with tempfile.TemporaryDirectory() as scratch:
+            alone(references.export_efficientnet, network := Path(scratch, "efficientnet.onnx"))
+            tuned = references.tuned_script(list(islice(cycle(files), photographs)), cores, network)
+        print(f"tuned script: {tuned:.1f} a second; the pipeline is {rate / tuned:.2f} times as fast")
         with warm_stack(1, originals) as stack:
             slower = (count := max(photographs // 8, 1)) / screen(stack, originals, count)[1]
         print(f"one core: {slower:.1f} a second; {cores} cores give {rate / slower:.2f} times that")
