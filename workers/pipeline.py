@@ -25,6 +25,7 @@ from retinaq.workers.method import DefaultMethod, GradingMethod
 from retinaq.workers.model.folder import ModelFolder
 from retinaq.workers.segmentation.anatomy import Anatomy
 from retinaq.workers.segmentation.layers import confine, overlay, present
+from retinaq.workers.segmentation.second_look import magnify
 from retinaq.workers.segmentation.sparse_layers import SparseLayers
 from retinaq.workers.segmentation.survey import SURVEY_SIDE, Point
 from retinaq.workers.stage_values import Described, Enhanced, Segmented
@@ -112,6 +113,7 @@ class Pipeline:
         disc, fovea = anatomy.disc(FIELD_SIDE), anatomy.landmarks.fovea
         maps = self.models.find_layers(enhanced.for_detail)
         layers = confine(maps, outline_mask(enhanced.outline, FIELD_SIDE), disc)
+        layers, magnified = magnify(self.models.magnifier, enhanced.for_detail, layers)
         view = View(
             frame=enhanced.frame,
             exposure=enhanced.exposure,
@@ -123,6 +125,7 @@ class Pipeline:
         segmented = Segmented(
             view=view,
             layers=SparseLayers.of(layers),
+            magnified=magnified,
             for_grader=resized(enhanced.for_detail, GRADER_SIDE),
             method_planes=steps.segment(enhanced.method_planes, anatomy),
         )
@@ -141,6 +144,7 @@ class Pipeline:
                 outputs=linear(self.models.head, embedding),
                 lesions=lesion_scores(found.spots),
                 macula=macular_scores(found.spots[Layer.HARD_EXUDATES]),
+                magnified=segmented.magnified,
             ),
             measurements=measure(steps.shown_findings(segmented.method_planes, found), segmented.view.frame),
             method_features=steps.describe(segmented.method_planes, anatomy),
@@ -178,7 +182,11 @@ class Pipeline:
 
     def warm_up(self, stages: Collection[Stage] = tuple(Stage), method: Method = Method.DEFAULT) -> None:
         """Load these stages' networks now, so that the first photograph does not wait for them."""
-        parts = {Stage.SEGMENTATION: ("survey", "detail"), Stage.FEATURES: ("grader",), Stage.GRADING: ("version",)}
+        parts = {
+            Stage.SEGMENTATION: ("survey", "detail", "magnifier"),
+            Stage.FEATURES: ("grader",),
+            Stage.GRADING: ("version",),
+        }
         for stage in stages:
             for part in parts.get(stage, ()):
                 getattr(self.models, part)

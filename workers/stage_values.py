@@ -28,6 +28,7 @@ class Segmented:
 
     view: View
     layers: SparseLayers
+    magnified: Array  # what the magnifier read from the suspects
     for_grader: Array  # the evened field, at the grading network's size
     method_planes: Arrays
 

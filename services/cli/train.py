@@ -16,6 +16,7 @@ from retinaq.shared.errors import OperatorError
 class Part(StrEnum):
     SURVEY = "survey"
     DETAIL = "detail"
+    MAGNIFIER = "magnifier"
     GRADER = "grader"
 
 

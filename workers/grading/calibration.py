@@ -27,7 +27,7 @@ class Cuts(_Stored):
 
 
 class Calibration(_Stored):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1  # from 2, the evidence ends with the magnifier's outputs
     grade_weights: list[list[float]]  # a row for each "grade above k": weights over the evidence, then the bias
     dme_weights: list[list[float]]
     cuts: Cuts

@@ -19,10 +19,11 @@ class Evidence:
     outputs: Array  # the head's logits, from the embedding
     lesions: Array
     macula: Array
+    magnified: Array  # the magnifier's logits, or none if the model has no magnifier
 
     @property
     def for_grade(self) -> Array:
-        return np.concatenate([self.outputs[..., GRADE], self.lesions], axis=-1)
+        return np.concatenate([self.outputs[..., GRADE], self.lesions, self.magnified], axis=-1)
 
     @property
     def for_dme(self) -> Array:

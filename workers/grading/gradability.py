@@ -17,7 +17,7 @@ _PLAINLY_FUNDUS = 5.0  # as even the poorest real photographs are
 _RUINED = 6.0  # a logit of "too poor", far past that of the real photographs that readers reject
 _FEWEST_VESSELS = 0.004  # share of the frame
 _VESSEL_TREE = 0.025
-_FEWEST_PIXELS = 380  # across the field
+FEWEST_PIXELS = 380  # across the field
 
 
 class Unfit(StrEnum):
@@ -102,7 +102,7 @@ def _why_unreadable(view: View, poor: float, diseased: bool) -> str:
     worst_flaw = list(Flaw)[int(np.argmax(verdicts[FLAWS]))]
     reasons = (
         (view.exposure.blue, Unfit.COLOURS),
-        (view.frame.side < _FEWEST_PIXELS, Unfit.SMALL),
+        (view.frame.side < FEWEST_PIXELS, Unfit.SMALL),
         (view.exposure.dim, Flaw.DARK),
         (verdicts[WIDE_FIELD] > 0, Unfit.WIDE),
         (verdicts[POOR] >= poor and verdicts[POOR] > verdicts[MACULA_HIDDEN], worst_flaw),

@@ -1,4 +1,4 @@
-"""A model folder: three networks, the head that reads the grader's embedding, and the calibration."""
+"""A model folder: its networks, the head that reads the grader's embedding, and the calibration."""
 
 import hashlib
 from functools import cached_property
@@ -14,7 +14,8 @@ from retinaq.workers.model.network import ServedNetwork
 
 SHIPPED = Path(__file__).with_name("weights")
 SURVEY, DETAIL, GRADER, HEAD, CALIBRATION = "survey.onnx", "detail.onnx", "grader.onnx", "head.npy", "calibration.json"
-FILES = SURVEY, DETAIL, GRADER, HEAD, CALIBRATION
+_IN_EVERY_FORMAT = SURVEY, DETAIL, GRADER, HEAD, CALIBRATION
+MAGNIFIER = "magnifier.onnx"  # a folder of format 1 has none
 TRAINABLE_GRADER = "grader.safetensors"  # read only by fine-tuning
 
 
@@ -30,8 +31,19 @@ class ModelFolder:
         self.path = path or SHIPPED
 
     def check(self) -> None:
-        if missing := [name for name in FILES if not (self.path / name).is_file()]:
+        missing = [name for name in _IN_EVERY_FORMAT if not (self.path / name).is_file()]
+        if missing := missing or [name for name in self.files if not (self.path / name).is_file()]:
             raise OperatorError(f"{self.path} is not a model folder: it has no {', '.join(missing)}")
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        """Those that decide a result."""
+        return (*_IN_EVERY_FORMAT, MAGNIFIER) if self.has_magnifier else _IN_EVERY_FORMAT
+
+    @property
+    def has_magnifier(self) -> bool:
+        """The calibration says, but a folder that is still being trained has none."""
+        return self.calibration.format > 1 if (self.path / CALIBRATION).exists() else (self.path / MAGNIFIER).exists()
 
     @cached_property
     def survey(self) -> ServedNetwork:
@@ -44,6 +56,10 @@ class ModelFolder:
     def find_layers(self, enhanced: Array) -> Array:
         """The detail network's 8-bit probability of each layer. It takes a fourth channel, and ignores it."""
         return self.detail(cv2.cvtColor(enhanced, cv2.COLOR_BGR2BGRA))[0]
+
+    @cached_property
+    def magnifier(self) -> ServedNetwork | None:
+        return ServedNetwork(self.path / MAGNIFIER) if self.has_magnifier else None
 
     @cached_property
     def grader(self) -> ServedNetwork:
@@ -60,4 +76,4 @@ class ModelFolder:
 
     @cached_property
     def version(self) -> str:
-        return fingerprint(*(self.path / name for name in FILES))
+        return fingerprint(*(self.path / name for name in self.files))

@@ -8,7 +8,7 @@ from retinaq.shared.domain import Layer
 from retinaq.workers.arrays import Array
 
 THRESHOLD = 128
-LESIONS = (Layer.MICROANEURYSMS, Layer.HAEMORRHAGES, Layer.HARD_EXUDATES, Layer.SOFT_EXUDATES)
+LESIONS: tuple[Layer, ...] = (Layer.MICROANEURYSMS, Layer.HAEMORRHAGES, Layer.HARD_EXUDATES, Layer.SOFT_EXUDATES)
 DETAIL_LAYERS = (*LESIONS, Layer.VESSELS)  # the detail network's outputs, in order
 Layers = dict[Layer, Array]
 

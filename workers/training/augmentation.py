@@ -20,8 +20,8 @@ def placement(random: Generator, source: Array, target: Array, zoom: float, degr
     return np.column_stack([linear, target - linear @ source])
 
 
-def warp(picture: Array, matrix: Array, side: int, fill: int = 0) -> Array:
-    return cv2.warpAffine(picture, matrix, (side, side), borderValue=(fill,) * 4)
+def warp(picture: Array, matrix: Array, side: int, fill: int = 0, how: int = cv2.INTER_LINEAR) -> Array:
+    return cv2.warpAffine(picture, matrix, (side, side), flags=how, borderValue=(fill,) * 4)
 
 
 def aperture(random: Generator, side: int) -> Array:
@@ -79,7 +79,7 @@ def recompress(pixels: Array, quality: int) -> Array:
     )
 
 
-def refocus(random: Generator, pixels: Array, noise: float = 3) -> Array:
+def refocus(random: Generator, pixels: Array, noise: float = 3, lowest_quality: int = 55) -> Array:
     """Another lens and firmware: softer or sharpened, with sensor noise and compression."""
     chance = random.random()
     if chance < 0.15:
@@ -92,7 +92,7 @@ def refocus(random: Generator, pixels: Array, noise: float = 3) -> Array:
     if random.random() < 0.3:
         pixels = add_noise(random, pixels, random.uniform(0.2, 1) * noise)
     if random.random() < 0.35:
-        pixels = recompress(pixels, int(random.integers(55, 96)))
+        pixels = recompress(pixels, int(random.integers(lowest_quality, 96)))
     return pixels
 
 

@@ -14,13 +14,15 @@ from retinaq.workers.grading.decision import Evidence
 from retinaq.workers.grading.outputs import GRADE, OTHER
 from retinaq.workers.labels import SHARP_ENOUGH, LabelError, Labelled
 from retinaq.workers.pipeline import Pipeline
+from retinaq.workers.segmentation.layers import LESIONS
 from retinaq.workers.segmentation.survey import POOR
 from retinaq.workers.training.thresholds import FEWEST_PATIENTS, choose_cuts, has_enough_severe
 
 _GOOD_SET_ASIDE = 0.015  # of photographs that nobody judged for quality
 _PASSED_SET_ASIDE = 0.05  # of those that a reader passed, many of them only just
 _FEWEST_PASSED = 100
-_LESIONS_ALONE = 0.25  # the share of the verdict that is left to the lesions by themselves
+_LESIONS = slice(GRADE.stop, GRADE.stop + len(LESIONS))  # among the evidence for a grade; microaneurysms are first
+_LESIONS_ALONE = np.array([[0.25], [0.25], [0], [0]])  # the share of each level that is left to them by themselves
 _HEALTHY_SUSPECTED = 0.008  # of each other disease
 _LEAST_SUSPICION = -3.5  # a logit of 3%, which an output that was taught no such disease never reaches
 
@@ -91,12 +93,23 @@ def _rescaled(weights: Array, inputs: Array, grades: Array, importance: Array | 
 def _grade_weights(evidence: Evidence, grades: Array, importance: Array) -> Array:
     """The grader knows the cameras of these photographs, so a plain fit trusts it more than a new camera bears out.
 
-    So that fit is averaged with one on the lesions alone.
+    So that fit is averaged with one on the lesions alone. Microaneurysms make an eye grade 1 and no more, and dust
+    passes for them, so their area counts toward no higher grade.
     """
     inputs = evidence.for_grade
-    together = _ordinal(inputs, grades, np.eye(4, inputs.shape[1] + 1), 0.02, importance)
-    alone = _ordinal(evidence.lesions, grades, np.zeros((4, evidence.lesions.shape[1] + 1)), 1.0, importance)
-    blend = (1 - _LESIONS_ALONE) * together + _LESIONS_ALONE * np.pad(alone, ((0, 0), (GRADE.stop, 0)))
+    start = np.eye(4, inputs.shape[1] + 1)
+    if evidence.magnified.size:
+        start += np.eye(*start.shape, _LESIONS.stop)
+    lesions = np.zeros_like(inputs)
+    lesions[:, _LESIONS] = evidence.lesions
+
+    def fitted(columns: Array, start: Array, c: float) -> Array:
+        beyond_mild = columns.copy()
+        beyond_mild[:, _LESIONS.start] = 0
+        any_disease = _ordinal(columns, grades, start[:1], c, importance)
+        return np.vstack([any_disease, _ordinal(beyond_mild, grades - 1, start[1:], c, importance)])
+
+    blend = (1 - _LESIONS_ALONE) * fitted(inputs, start, 0.02) + _LESIONS_ALONE * fitted(lesions, 0 * start, 1.0)
     return _rescaled(blend, inputs, grades, importance)
 
 
@@ -110,7 +123,7 @@ def _poor_from(observations: Sequence[Observation]) -> float:
 
 
 def calibrate(observations: Sequence[Observation]) -> Calibration:
-    """Weigh the grading network's outputs against the lesions found, and choose every threshold."""
+    """Weigh the grader's and the magnifier's outputs against the lesions found, and choose every threshold."""
     graded = _usable(observations)
     rows, evidence = [each.row for each in graded], _table(graded)
     grades = np.array([row.grade for row in rows])
@@ -120,6 +133,7 @@ def calibrate(observations: Sequence[Observation]) -> Calibration:
     dme_weights = _ordinal(evidence.for_dme[known], risks, np.eye(2, evidence.for_dme.shape[1] + 1), 0.1)
     suspicious = np.quantile(evidence.outputs[grades == 0][:, OTHER], 1 - _HEALTHY_SUSPECTED, axis=0)
     return Calibration(
+        format=2 if evidence.magnified.size else 1,
         grade_weights=grade_weights.tolist(),
         dme_weights=dme_weights.tolist(),
         cuts=choose_cuts(exceedance(linear(grade_weights, evidence.for_grade)), rows),

@@ -38,8 +38,11 @@ def train_default(run: Run) -> str | None:
     """
     validation = [row for row in run.rows if row.grade is not None and (row.fold == CALIBRATION_FOLD or not run.parts)]
     require_enough(validation, sick_from=3 if run.parts else 2)
+    start = ModelFolder(run.start)
     run.copy_start(model_folder.CALIBRATION)
     (run.out / model_folder.CALIBRATION).unlink(missing_ok=True)
+    if not start.has_magnifier:
+        (run.out / model_folder.MAGNIFIER).unlink(missing_ok=True)  # an earlier run's
     if run.parts:
         from retinaq.workers.training import recipe  # recalibrating needs no PyTorch
 
@@ -48,9 +51,10 @@ def train_default(run: Run) -> str | None:
         for part in run.parts:
             getattr(recipe, part)(run)
     observations = over_each(calibrate.observe, validation, run.out, "Calibrating")
-    if run.parts and (len(validation) >= _ENOUGH_FOR_EVERYTHING or not run.fine_tune):
+    gained_magnifier = ModelFolder(run.out).has_magnifier and not start.has_magnifier
+    if run.parts and (len(validation) >= _ENOUGH_FOR_EVERYTHING or gained_magnifier or not run.fine_tune):
         calibration = calibrate.calibrate(observations)
     else:
-        calibration = calibrate.recalibrate(ModelFolder(run.start).calibration, observations)
+        calibration = calibrate.recalibrate(start.calibration, observations)
     (run.out / model_folder.CALIBRATION).write_text(calibration.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    return None if run.parts else before_and_after(ModelFolder(run.start).calibration, calibration, observations)
+    return None if run.parts else before_and_after(start.calibration, calibration, observations)

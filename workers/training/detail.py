@@ -91,7 +91,7 @@ class Detail(TrainableNetwork):
         logits = nn.functional.pixel_shuffle(self(pictures).contiguous(), 2)
         targets, weights = targets / 255, weights / 255
         entropy = weighted_cross_entropy(logits, targets, weights).mean((0, 2, 3))
-        drawn = entropy * torch.tensor([20, 8, 8, 8, 8]) + dice_loss(logits, targets, weights, 30)
+        drawn = entropy * entropy.new_tensor([20, 8, 8, 8, 8]) + dice_loss(logits, targets, weights, 30)
         return torch.cat([drawn, self.bag_loss(batch)]) if "tiles" in batch else drawn
 
     def bag_loss(self, batch: dict[str, Tensor]) -> Tensor:

@@ -9,13 +9,13 @@ import torch
 from numpy.random import Generator
 from torch import nn
 
-from retinaq.workers.arrays import Array, Arrays
+from retinaq.workers.arrays import Array
 from retinaq.workers.labels import Labelled
 from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.training import candidates
 from retinaq.workers.training.detail import Detail
 from retinaq.workers.training.detail_examples import DetailExamples
-from retinaq.workers.training.fitting import Example, Schedule, fit
+from retinaq.workers.training.fitting import Example, Schedule, fit, kept
 
 BAGS = 9  # in a step: a square number, since they are laid out in squares
 _PATCHES_A_BAG = 2
@@ -38,7 +38,7 @@ def learn_from_grades(
 ) -> None:
     """`served` runs the network as it starts. It labels vessels, and shows where the hard cases are."""
     rows = candidates.choose_rows(graded, examples.cache)
-    cut = _kept(
+    cut = kept(
         checkpoint, "candidates", lambda: {"tiles": np.stack([candidates.cut_candidates(served, r) for r in rows])}
     )
     bags = candidates.Bags(rows, cut["tiles"])
@@ -61,15 +61,5 @@ def _find(network: Detail, picture: Array) -> Array:
 
 
 def _label_vessels(examples: DetailExamples, find: Callable[[Array], Array], checkpoint: Path) -> None:
-    labels = _kept(checkpoint, "model-labelled-vessels", partial(examples.label_vessels, find))
+    labels = kept(checkpoint, "model-labelled-vessels", partial(examples.label_vessels, find))
     examples.model_labelled = dict(zip(labels["photographs"].tolist(), labels["vessels"], strict=True))
-
-
-def _kept(checkpoint: Path, name: str, make: Callable[[], Arrays]) -> Arrays:
-    """Arrays that are made once and kept beside a checkpoint, so that a resumed run sees the same."""
-    saved = checkpoint.with_name(f"{checkpoint.stem}-{name}.npz")
-    if not saved.exists():
-        np.savez(unfinished := saved.with_stem("unfinished"), allow_pickle=False, **make())
-        unfinished.replace(saved)
-    with np.load(saved) as arrays:
-        return dict(arrays)

@@ -45,15 +45,20 @@ def _round_speck(random: Generator, width: float, blue_green_red: Array) -> Arra
 
 def lay_specks(random: Generator, pixels: Array, specks: Sequence[Array]) -> Array:
     """A square field with these specks at random places inside its circle."""
-    side, dusty = len(pixels), pixels.copy()
+    dusty = pixels.copy()
     for speck in specks:
-        size = max(round(len(speck) * side / FIELD_SIDE), 1)
-        angle, distance = random.uniform(0, 2 * np.pi), np.sqrt(random.random()) * (side - size - 1) / 2
-        left, top = ((side - size) / 2 + distance * np.array([np.cos(angle), np.sin(angle)])).astype(int)
-        under = dusty[top : top + size, left : left + size]
-        shade = np.exp(-cv2.resize(speck, (size, size), interpolation=cv2.INTER_AREA))
-        under[:] = np.rint(under * shade)
+        angle, distance = random.uniform(0, 2 * np.pi), np.sqrt(random.random()) * (1 - len(speck) / FIELD_SIDE) / 2
+        lay_speck(dusty, speck, 0.5 + distance * np.array([np.cos(angle), np.sin(angle)]))
     return dusty
+
+
+def lay_speck(pixels: Array, speck: Array, centre: Array) -> None:
+    """Darken a square field, about a point in unit coordinates."""
+    side = len(pixels)
+    size = max(round(len(speck) * side / FIELD_SIDE), 1)
+    left, top = np.clip(centre * side - size / 2, 0, side - size).astype(int)
+    under = pixels[top : top + size, left : left + size]
+    under[:] = np.rint(under * np.exp(-cv2.resize(speck, (size, size), interpolation=cv2.INTER_AREA)))
 
 
 def camera_specks(rows: Sequence[Labelled], field: Field) -> list[Array]:
@@ -93,6 +98,15 @@ class Dust:
             if len(photographs) == _PHOTOGRAPHS_OF_A_CAMERA
             for speck in camera_specks(photographs, cache.field(photographs[0], FIELD_SIDE))
         ]
+
+    def speck(self, random: Generator) -> Array:
+        """One of any kind, and rather a dark one, since a faint one is never suspected."""
+        kind = random.random()
+        if self.real and kind < 0.15:
+            return self.real[random.integers(len(self.real))] * random.uniform(1, 2.5)
+        if kind > 0.88:
+            return drawn_grit(random)
+        return max(drawn_speck(random), drawn_speck(random), key=np.max) * random.uniform(1, 1.25)
 
     def __call__(self, random: Generator, pixels: Array, most: int = 80) -> Array:
         """A square field as a camera with some specks, or with as many as `most`, would show it."""

@@ -18,11 +18,13 @@ from retinaq.workers.enhancement.field_of_view import FIELD_SIDE
 from retinaq.workers.grading.outputs import GRADER_SIDE
 from retinaq.workers.model import folder as model_folder
 from retinaq.workers.segmentation.survey import SURVEY_SIDE
+from retinaq.workers.segmentation.suspects import TILE
 from retinaq.workers.training.detail import Detail
 from retinaq.workers.training.fitting import SPREAD
 from retinaq.workers.training.grader import Grader
-from retinaq.workers.training.quantisation import quantise
-from retinaq.workers.training.served_weights import read_layers, restore
+from retinaq.workers.training.magnifier import Magnifier
+from retinaq.workers.training.quantisation import quantise, quantise_products
+from retinaq.workers.training.served_weights import read_layers, restore, restore_by_name
 from retinaq.workers.training.survey import Survey
 
 
@@ -42,10 +44,14 @@ class _ServedDetail(nn.Module):
         return nn.functional.pixel_shuffle(self.detail.logits(pictures.permute(0, 3, 1, 2)).sigmoid(), 2)
 
 
-def _write(network: nn.Module, side: int, channels: int, path: Path, dtype: torch.dtype = torch.uint8) -> None:
-    example = torch.zeros((1, side, side, channels), dtype=dtype)
+def _write(
+    network: nn.Module, shape: tuple[int, ...], path: Path, dtype: torch.dtype = torch.uint8, **options: Any
+) -> None:
+    example = torch.zeros((1, *shape), dtype=dtype)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        torch.onnx.export(network.eval(), (example,), path, input_names=["picture"], opset_version=17, dynamo=False)
+        torch.onnx.export(
+            network.eval(), (example,), path, input_names=["picture"], opset_version=20, dynamo=False, **options
+        )
 
 
 def _halve(path: Path) -> None:
@@ -61,13 +67,13 @@ def _halve(path: Path) -> None:
 
 
 def export_survey(network: Survey, folder: Path) -> None:
-    _write(network, SURVEY_SIDE, 6, folder / model_folder.SURVEY)
+    _write(network, (SURVEY_SIDE, SURVEY_SIDE, 6), folder / model_folder.SURVEY)
     _halve(folder / model_folder.SURVEY)
 
 
 def export_detail(network: Detail, folder: Path, enhanced: Iterable[Array]) -> None:
     """`enhanced` is a dozen or so whole pictures with lesions."""
-    _write(_ServedDetail(network), FIELD_SIDE, 4, folder / model_folder.DETAIL, torch.float32)
+    _write(_ServedDetail(network), (FIELD_SIDE, FIELD_SIDE, 4), folder / model_folder.DETAIL, torch.float32)
     quantise(folder / model_folder.DETAIL, (cv2.cvtColor(picture, cv2.COLOR_BGR2BGRA) for picture in enhanced))
 
 
@@ -81,8 +87,19 @@ def restore_survey(network: Survey, folder: Path) -> None:
     restore(network, read_layers(folder / model_folder.SURVEY))
 
 
+def export_magnifier(network: Magnifier, folder: Path) -> None:
+    path = folder / model_folder.MAGNIFIER
+    _write(network, (2, TILE, TILE, 3), path, dynamic_axes={"picture": {1: "tiles"}})
+    quantise_products(path)
+
+
+def restore_magnifier(network: Magnifier, folder: Path) -> None:
+    """Undo `export_magnifier`, but for its rounding."""
+    restore_by_name(network, folder / model_folder.MAGNIFIER)
+
+
 def export_grader(network: Grader, folder: Path) -> None:
-    _write(network, GRADER_SIDE, 3, folder / model_folder.GRADER)
+    _write(network, (GRADER_SIDE, GRADER_SIDE, 3), folder / model_folder.GRADER)
     _halve(folder / model_folder.GRADER)
     np.save(folder / model_folder.HEAD, torch.column_stack([network.head.weight, network.head.bias]).detach().numpy())
     weights = {

@@ -1,4 +1,4 @@
-"""The one training loop: seeded, resumable, and in bfloat16 where the processor has it."""
+"""The one training loop: seeded, resumable, on a GPU if there is one, and in bfloat16 where that is quick."""
 
 import logging
 import time
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from retinaq.workers.arrays import Array
+from retinaq.workers.arrays import Array, Arrays
 from retinaq.workers.training.optimiser import Optimiser
 
 log = logging.getLogger(__name__)
@@ -45,6 +45,10 @@ class TrainableNetwork(nn.Module):
         """One value for each term of the loss."""
         raise NotImplementedError
 
+    def rate_shares(self) -> dict[Tensor, float]:
+        """What the learning rate is multiplied by, for the parameters where that is not 1."""
+        return {}
+
 
 def centred(pictures: Tensor) -> Tensor:
     """8-bit pictures as the convolutions take them."""
@@ -66,26 +70,28 @@ def fit(
 
     A step's examples depend on the seed and the step alone, so an interrupted run ends as an unbroken one does.
     """
-    network.to(memory_format=torch.channels_last).train()
-    optimiser = Optimiser(network)
+    on_gpu = torch.cuda.is_available()
+    device = "cuda" if on_gpu else "cpu"
+    network.to(device, memory_format=torch.channels_last).train()
+    optimiser = Optimiser(network, network.rate_shares())
     first, last = 0, schedule.steps if until is None else until
     if checkpoint.exists():
-        saved = torch.load(checkpoint, weights_only=True)
+        saved = torch.load(checkpoint, "cpu", weights_only=True)
         network.load_state_dict(saved["network"])
         optimiser.restore(saved["optimiser"])
         first = saved["step"]
     loss = torch.compile(network.loss, dynamic=False) if schedule.steps >= _COMPILE_FROM else network.loss
-    bfloat16 = torch.cpu._is_avx512_bf16_supported()
+    bfloat16 = torch.cuda.is_bf16_supported(False) if on_gpu else torch.cpu._is_avx512_bf16_supported()
     losses, started = [], time.monotonic()
     for step in range(first, last):
         random = np.random.default_rng([schedule.seed, step])
         torch.manual_seed(int(random.integers(2**31)))
         examples = [draw(random) for _ in range(schedule.batch)]
-        batch = {name: torch.from_numpy(np.stack([example[name] for example in examples])) for name in examples[0]}
-        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+        batch = {name: torch.from_numpy(np.stack([each[name] for each in examples])).to(device) for name in examples[0]}
+        with torch.autocast(device, torch.bfloat16, enabled=bfloat16):
             terms = loss(batch)
         optimiser.step(terms.sum(), schedule.rate_at(step))
-        losses.append(terms.detach().numpy())
+        losses.append(terms.numpy(force=True))
         if (step + 1) % _SAVE_EVERY == 0 or step + 1 == last:
             partial = checkpoint.with_suffix(".partial")
             torch.save({"network": network.state_dict(), "optimiser": optimiser.state(), "step": step + 1}, partial)
@@ -96,4 +102,14 @@ def fit(
                 "%s: step %d of %d, loss %s, %.1f pictures/s", checkpoint.stem, step + 1, schedule.steps, mean, rate
             )
             losses, started = [], time.monotonic()
-    network.eval()
+    network.cpu().eval()
+
+
+def kept(checkpoint: Path, name: str, make: Callable[[], Arrays]) -> Arrays:
+    """Arrays that are made once and kept beside a checkpoint, so that a resumed run sees the same."""
+    saved = checkpoint.with_name(f"{checkpoint.stem}-{name}.npz")
+    if not saved.exists():
+        np.savez(unfinished := saved.with_stem("unfinished"), allow_pickle=False, **make())
+        unfinished.replace(saved)
+    with np.load(saved) as arrays:
+        return dict(arrays)

@@ -1,5 +1,7 @@
 """Muon for the hidden convolutions, and AdamW for the rest."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -16,7 +18,7 @@ def _flat(kernel: Tensor) -> Tensor:
 class Optimiser:
     """For a network that is stored with its channels last."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, rate_shares: Mapping[Tensor, float]) -> None:
         self._learned = [parameter for parameter in network.parameters() if parameter.requires_grad]
         hidden = [
             layer.weight
@@ -25,14 +27,13 @@ class Optimiser:
         ]
         self._matrices = {kernel: _flat(kernel.detach()) for kernel in hidden}  # Muon takes only matrices
         rest = [parameter for parameter in self._learned if parameter not in self._matrices]
-        groups = [
-            {"params": [p for p in rest if p.ndim > 1], "weight_decay": _DECAY},
-            {"params": [p for p in rest if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self._parts = (
-            torch.optim.AdamW(groups, betas=(0.9, 0.99), foreach=True),
-            torch.optim.Muon(list(self._matrices.values()), weight_decay=_DECAY, adjust_lr_fn="match_rms_adamw"),
-        )
+        alike = defaultdict(list)
+        for parameter in rest:
+            alike[rate_shares.get(parameter, 1.0), _DECAY * (parameter.ndim > 1)].append(parameter)
+        groups = [{"params": group, "share": share, "weight_decay": decay} for (share, decay), group in alike.items()]
+        self._parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)]
+        if matrices := list(self._matrices.values()):
+            self._parts.append(torch.optim.Muon(matrices, weight_decay=_DECAY, adjust_lr_fn="match_rms_adamw"))
 
     def step(self, loss: Tensor, rate: float) -> None:
         for parameter in self._learned:
@@ -43,7 +44,7 @@ class Optimiser:
             matrix.grad = None if kernel.grad is None else _flat(kernel.grad)
         for part in self._parts:
             for group in part.param_groups:
-                group["lr"] = rate
+                group["lr"] = rate * group.get("share", 1)
             part.step()
 
     def state(self) -> list[dict[str, Any]]:

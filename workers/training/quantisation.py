@@ -64,3 +64,10 @@ def quantise(path: Path, pictures: Iterable[Array]) -> None:
         end.type.tensor_type.elem_type = onnx.TensorProto.UINT8
     del graph.value_info[:]
     onnx.save(model, path)
+
+
+def quantise_products(path: Path) -> None:
+    """Rewrite a network's matrix products in 8 bits, with each input's range found as it runs."""
+    logging.disable(logging.WARNING)
+    quantization.quantize_dynamic(path, path, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True)
+    logging.disable(logging.NOTSET)

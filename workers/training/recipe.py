@@ -1,24 +1,27 @@
-"""Train the three networks of a model folder."""
+"""Train the networks of a model folder."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from safetensors.torch import load_file
 
 from retinaq.shared.domain import Layer
 from retinaq.workers.labels import BRIGHT_LESIONS, CALIBRATION_FOLD, LabelError, Labelled
-from retinaq.workers.model.folder import TRAINABLE_GRADER
+from retinaq.workers.model.folder import TRAINABLE_GRADER, ModelFolder
 from retinaq.workers.pipeline import Pipeline
-from retinaq.workers.training import export
+from retinaq.workers.training import export, magnifier_examples
 from retinaq.workers.training.detail import Detail
 from retinaq.workers.training.detail_examples import DetailExamples
 from retinaq.workers.training.detail_stages import BAGS, learn_from_grades, learn_from_masks
-from retinaq.workers.training.fitting import Schedule, fit
+from retinaq.workers.training.fitting import Schedule, fit, kept
 from retinaq.workers.training.grader import Grader, GraderExamples
+from retinaq.workers.training.magnifier import Magnifier
 from retinaq.workers.training.run import Run
 from retinaq.workers.training.survey import Survey, train_survey
 
 _BATCH = 16
+_BAGS = 8  # in a step of the magnifier
 _LONGEST_FINE_TUNING = 3000
 _KEPT_OF_START = 0.4  # weights between a fine-tuning's start and its end grade better than either
 
@@ -67,6 +70,25 @@ def detail(run: Run) -> None:
     graded = _outside_calibration(run.rows)
     learn_from_grades(network, Pipeline(served), examples, graded, schedule, run.workspace / "detail-grades.pt")
     export.export_detail(network, run.out, examples.whole_pictures())
+
+
+def magnifier(run: Run) -> None:
+    """It learns on the suspects of the detail network that it will serve with."""
+    rows = magnifier_examples.choose_rows(_outside_calibration(run.rows, *magnifier_examples.MASKS), run.cache)
+    checkpoint, served = run.workspace / "magnifier.pt", Pipeline(run.out)
+    found = kept(
+        checkpoint, "suspects", lambda: {"all": np.stack([magnifier_examples.suspects_of(served, row) for row in rows])}
+    )
+    torch.manual_seed(run.seed)
+    network = Magnifier()
+    if run.fine_tune and ModelFolder(run.start).has_magnifier:
+        export.restore_magnifier(network, run.start)
+        schedule = Schedule(run.steps or min(max(len(rows) // 2, 50), _LONGEST_FINE_TUNING), _BAGS, 5e-5, run.seed)
+    else:
+        network.encoder.load_imagenet()
+        schedule = Schedule(run.steps or 11000, _BAGS, 1.5e-4, run.seed)
+    fit(network, magnifier_examples.MagnifierExamples(rows, found["all"], run.cache), schedule, checkpoint)
+    export.export_magnifier(network, run.out)
 
 
 def grader(run: Run) -> None:

@@ -57,3 +57,15 @@ def restore(network: TrainableNetwork, layers: list[Layer]) -> None:
                 module.running_var[:] = factors**2 - module.eps
                 module.bias[:] = biases
     network.statistics_fixed = True
+
+
+def restore_by_name(network: nn.Module, path: Path) -> None:
+    """For a network that has no batch normalisation, and whose linear layers alone are served in 8 bits."""
+    graph = onnx.load(path).graph
+    stored = {tensor.name: torch.tensor(onnx.numpy_helper.to_array(tensor)) for tensor in graph.initializer}
+    stored |= {node.output[0]: stored[node.input[0]] for node in graph.node if node.op_type == "Identity"}
+    matrices = [node.input[1].removesuffix("_quantized") for node in graph.node if node.op_type == "MatMulInteger"]
+    layers = [name for name, module in network.named_modules() if isinstance(module, nn.Linear)]
+    for layer, matrix in zip(layers, matrices, strict=True):
+        stored[f"{layer}.weight"] = (stored[f"{matrix}_quantized"] * stored[f"{matrix}_scale"]).T
+    network.load_state_dict({name: stored[name] for name in network.state_dict()})

@@ -50,7 +50,7 @@ class Survey(TrainableNetwork):
         shapes = 20 * weighted_cross_entropy(maps[:, :2], targets, weights).mean()
         shapes = shapes + dice_loss(maps[:, :2], targets, weights, 30).sum()
 
-        steps = (torch.arange(maps.shape[-1]) + 0.5) / maps.shape[-1]
+        steps = (torch.arange(maps.shape[-1], device=maps.device) + 0.5) / maps.shape[-1]
         across, down = (steps - batch["points"][:, :, axis, None] for axis in range(2))  # count x (disc, fovea) x side
         across, down = across[:, :, None, :], down[:, :, :, None]
         squared = across**2 + down**2

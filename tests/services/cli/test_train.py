@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 import pytest
 
-from retinaq.workers.model.folder import DETAIL, GRADER, SHIPPED, SURVEY, ModelFolder
+from retinaq.workers.model.folder import DETAIL, GRADER, MAGNIFIER, SHIPPED, SURVEY, ModelFolder
 from retinaq.workers.pipeline import Pipeline
 from tests.support.photograph_files import retina, saved
 from tests.support.stack import retinaq
 
+NETWORKS = {SURVEY, DETAIL, MAGNIFIER, GRADER}
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
 
 
@@ -41,7 +42,7 @@ def trained(out, *arguments):
     assert done.returncode == 0, done.stderr
     assert ("Referable patients referred" in done.stdout) == ("--recalibrate" in arguments)
     assert Pipeline(out).assess(saved(retina())).assessment.model == ModelFolder(out).version != ModelFolder().version
-    return {name for name in (SURVEY, DETAIL, GRADER) if (out / name).read_bytes() != (SHIPPED / name).read_bytes()}
+    return {name for name in NETWORKS if (out / name).read_bytes() != (SHIPPED / name).read_bytes()}
 
 
 def test_recalibrating_changes_the_thresholds_and_no_network(camp, tmp_path):
@@ -56,13 +57,13 @@ def test_fine_tuning_changes_only_the_grader(camp, tmp_path):
 
 @needs_torch
 def test_fine_tuning_can_take_other_networks(camp, tmp_path):
-    parts = "--part", "survey", "--part", "detail"
-    assert trained(tmp_path, camp, camp / "masks.csv", "--fine-tune", *parts, "--steps", 3) == {SURVEY, DETAIL}
+    parts = "--part", "survey", "--part", "detail", "--part", "magnifier"
+    assert trained(tmp_path, camp, camp / "masks.csv", "--fine-tune", *parts, "--steps", 3) == NETWORKS - {GRADER}
 
 
 @needs_torch
 def test_training_afresh_rebuilds_every_network(camp, tmp_path):
-    assert trained(tmp_path, camp, camp / "masks.csv", "--steps", 3) == {SURVEY, DETAIL, GRADER}
+    assert trained(tmp_path, camp, camp / "masks.csv", "--steps", 3) == NETWORKS
 
 
 def test_the_model_to_start_from_is_never_overwritten(camp):

@@ -4,7 +4,7 @@ import pytest
 
 from retinaq.services.stack.data_dir import DataDir
 from retinaq.shared.errors import OperatorError
-from retinaq.workers.model.folder import CALIBRATION, FILES, SHIPPED, ModelFolder
+from retinaq.workers.model.folder import CALIBRATION, SHIPPED, ModelFolder
 from tests.support.photograph_files import retina, saved
 from tests.support.stack import retinaq, up
 
@@ -12,7 +12,7 @@ from tests.support.stack import retinaq, up
 def test_a_data_directory_serves_its_model_until_it_is_told_otherwise(tmp_path):
     model, data, photograph, out = (tmp_path / name for name in ("model", "data", "1_left.jpg", "results.csv"))
     model.mkdir()
-    for name in FILES:
+    for name in ModelFolder().files:
         shutil.copyfile(SHIPPED / name, model / name)
     (model / CALIBRATION).write_text(ModelFolder().calibration.model_dump_json())
     photograph.write_bytes(saved(retina()))

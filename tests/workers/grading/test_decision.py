@@ -41,7 +41,7 @@ def test_more_evidence_never_lowers_a_finding(logits, more, cuts):
 def test_each_other_disease_over_its_threshold_is_named():
     calibration, outputs = ModelFolder().calibration, np.zeros(OUTPUTS)
     outputs[OTHER] = np.add(calibration.other_disease, (0.1, -0.1, 0.1, -0.1))
-    found = Evidence(outputs, np.zeros(4), np.zeros(3)).other_disease(calibration)
+    found = Evidence(outputs, np.zeros(4), np.zeros(3), np.zeros(0)).other_disease(calibration)
     assert found == "suspected vein occlusion and glaucoma"
 
 
