@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from collections import defaultdict
 from contextlib import contextmanager
+from math import inf
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -63,10 +64,17 @@ def printed_pages(page):
     return _pdf_to_text(page, "-layout").split("\f")[:-1]
 
 
+def _middle(word):
+    return (float(word.get("yMin")) + float(word.get("yMax"))) / 2
+
+
 def printed_words(page):
     """The words of each printed line, by their place on the paper from left to right."""
     lines = defaultdict(list)
     for number, sheet in enumerate(ElementTree.fromstring(_pdf_to_text(page, "-bbox")).iterfind(".//{*}page")):
-        for word in sheet:
-            lines[number, round(float(word.get("yMax")))].append((float(word.get("xMin")), word.text))
+        line = -inf
+        for word in sorted(sheet, key=_middle):
+            if _middle(word) > line + 4:  # points; two fonts on one line differ by less
+                line = _middle(word)
+            lines[number, line].append((float(word.get("xMin")), word.text))
     return [[text for _, text in sorted(words)] for _, words in sorted(lines.items())]
