@@ -9,7 +9,7 @@ python -m tests.benchmarks.dust cost IDRID_FOLDER          processor time once t
 import json
 import secrets
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,6 @@ from retinaq.shared.cameras.profiles import current_profile
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import Layer, Method, Picture, Stage
-from retinaq.shared.errors import Outage
 from retinaq.shared.jobs.leases import Admission
 from retinaq.shared.photographs import decode
 from retinaq.workers.cameras.marks import from_bundle
@@ -44,7 +43,6 @@ from retinaq.workers.training.dust import drawn_speck
 from tests.benchmarks.empty_backend import empty_backend
 from tests.support.camps import Camp, api_client
 from tests.support.jobs import LEASE, admit, job, rows, write
-from tests.support.stack import wait_for
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 LESION_BITS = sum(1 << list(Layer).index(layer) for layer in LESIONS)
@@ -120,16 +118,9 @@ class Installation:
         return f"{profile.name if profile else 'no profile'}, {specks} specks now, {self.gradings} gradings"
 
 
-def _has_bucket(backend):
-    with suppress(Outage):
-        backend.store.ping(create=True)
-        return True
-
-
 @contextmanager
 def installation():
     with empty_backend(postgresql=False) as backend:
-        wait_for(lambda: _has_bucket(backend))
         yield Installation(backend)
 
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from retinaq.services.stack.data_dir import DataDir
-from retinaq.services.stack.servers import local_servers
+from retinaq.services.stack.servers import await_servers, local_servers
 from retinaq.shared.database.schema import migrate
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.settings import Settings
@@ -18,7 +18,8 @@ def empty_backend(postgresql):
         folder = DataDir(Path(held.enter_context(tempfile.TemporaryDirectory())))
         held.enter_context(folder.own())
         url = held.enter_context(servers.postgresql())[0].new_database() if postgresql else None
-        _, settings = held.enter_context(local_servers(Settings.load(data_dir=folder.root, database_url=url)))
+        supervisor, settings = held.enter_context(local_servers(Settings.load(data_dir=folder.root, database_url=url)))
         backend = held.enter_context(closing(Backend.of(settings)))
+        await_servers(supervisor, backend)
         migrate(backend.database)
         yield backend

@@ -157,7 +157,6 @@ def main(
     size: Annotated[int, typer.Option("--patients", min=4 * CAMP)] = 100_000, postgresql: bool = False, only: str = ""
 ):
     with empty_backend(postgresql) as backend:
-        backend.store.ping(create=True)
         write(backend, ensure_administrator, "token")
         store_programme(backend, size)
         if postgresql:  # as autovacuum would have
