@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -29,7 +30,8 @@ from retinaq.shared.register.erased import Marks
 from retinaq.shared.register.file_names import NamePattern
 from retinaq.shared.runtime.backend import Backend
 
-_FILES_A_COMMIT = 32
+_FILES_A_COMMIT, _MOST_ROWS_A_COMMIT = 32, 128
+_STEP_SECONDS = 0.09
 _EARLIEST_DAY = date(2005, 1, 1)  # a camera whose clock was never set, or has run down, says a day before this
 _ERASED = "its patient has been erased; to screen them afresh, start a new batch"
 _Held = dict[tuple[str, str], Row[Any]]  # jobs by path and SHA-256
@@ -134,14 +136,19 @@ class Reception:
 
     def commit(self, *, alone: bool = False, again: bool = False) -> None:
         """Make the new arrivals durable. `again` also takes the details since stated for the earlier ones."""
-        for start in range(0 if again else self._offered, len(self.arrivals), _FILES_A_COMMIT):
-            some = self.arrivals[start : start + _FILES_A_COMMIT]
+        start, size = 0 if again else self._offered, _FILES_A_COMMIT
+        while some := self.arrivals[start : start + size]:
+            start += len(some)
             fresh = [arrival for arrival in some if arrival.original_key and not arrival.receipt]
             self._backend.store.flush(str(arrival.original_key) for arrival in fresh)
             with self._backend.database.write() as connection:
+                began = time.monotonic()
                 self._batch, _ = lock_batch(connection, self._batch.id)
-                self._offered = max(self._offered, start + len(some))
+                self._offered = max(self._offered, start)
                 held, rejected = self._record(connection, some, alone)
+            if not fresh:  # a manifest's rows are mostly quick, and the gap between two steps would take as long
+                fitting = int(size * _STEP_SECONDS / max(time.monotonic() - began, 1e-6))
+                size = max(_FILES_A_COMMIT, min(fitting, 2 * size, _MOST_ROWS_A_COMMIT))
             self._backend.broker.wake({f"outcome {Status.REJECTED}": rejected} if rejected else None)
             for arrival in some:
                 if job := held.get((arrival.path, arrival.sha256)):
@@ -174,10 +181,10 @@ class Reception:
     def _note_new(
         self, connection: Connection, statements: Statements, new: Sequence[tuple[Arrival, Row[Any]]]
     ) -> None:
-        identified, doubts = set(), []
+        identified, doubts, said = set(), [], []
         for arrival, job in new:
             patient = Identity.load(job.identity).resolve(self._pattern.read(job.path)).patient
-            statements.of_new_photograph(job, patient, arrival.stated or Details())
+            said.append((job, patient, arrival.stated or Details()))
             if patient:
                 identified.add((job.path, patient))
             if arrival.impossible_day and not job.captured_on:
@@ -186,6 +193,7 @@ class Reception:
                     "is used. Set the camera's clock."
                 )
                 doubts.append(Problem(kind=Kind.IMPOSSIBLE_DATE, message=message, job=job.id))
+        statements.of_new_photographs(said)
         if identified:
             batch_warnings.settle_by_arrival(connection, self._batch.id, identified)
         batch_warnings.add(connection, self._batch.id, doubts)

@@ -1,12 +1,12 @@
 """Taking what a sender says of photographs and patients. What a statement leaves unsaid stays as it was."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Row, exists, select, update
+from sqlalchemy import ColumnElement, Row, bindparam, exists, select, update
 
 from retinaq.services.intake import batch_warnings
 from retinaq.services.intake.lowered import report_lowered, unconfirmed_sender
@@ -21,13 +21,16 @@ from retinaq.shared.register.corrections.mending import Mending
 from retinaq.shared.register.corrections.restating import restate
 from retinaq.shared.register.details import HISTORY, PARTICULARS, Details, Identity, differences
 from retinaq.shared.register.enrolment import Register
-from retinaq.shared.register.entries import KEPT, Entry
+from retinaq.shared.register.entries import KEPT, Entry, NewEntry
 from retinaq.shared.register.file_names import NamePattern
 
 _JOBS = (
     select(*jobs.c["id", "path", "identity", "episode_id"], episodes.c.patient_id)
     .select_from(jobs.outerjoin(episodes))
     .order_by(jobs.c.id)
+)
+_EPISODES_OF = (
+    select(*jobs.c["id", "episode_id"]).where(jobs.c.id.in_(bindparam("jobs", expanding=True))).order_by(jobs.c.id)
 )
 _IN_BATCH = jobs.c.batch_id + 0  # the sum keeps the planner on a patient's few jobs, and off the batch's many
 _ENTRIES = tables.entries.c
@@ -50,7 +53,8 @@ class _Photograph:
 
     @cached_property
     def owner(self) -> str | None:
-        return self.identity.resolve(self.from_name).patient
+        is_corrected = self.identity.corrected.said()
+        return (self.identity.resolve(self.from_name) if is_corrected else self.given).patient
 
     @property
     def is_as_given(self) -> bool:
@@ -68,6 +72,16 @@ class _Photograph:
         if new.is_as_given:
             return new
         return replace(self, identity=self.identity.changed(stated=stated.without(*PARTICULARS)))
+
+
+class _Row(NamedTuple):
+    """What is said with a photograph, and the entries that its job has so far."""
+
+    job_id: int
+    episode_id: int
+    patient: str | None
+    said: Details
+    own: Sequence[Entry] = ()
 
 
 class Statements:
@@ -96,9 +110,9 @@ class Statements:
         self._connection.execute(update(episodes).where(unphotographed).values(started_on=day))
         return identity
 
-    def of_new_photograph(self, job: Row[Any], patient: str | None, said: Details) -> None:
-        if job.episode_id:
-            self._keep(job.id, job.episode_id, patient, said, [])
+    def of_new_photographs(self, new: Iterable[tuple[Row[Any], str | None, Details]]) -> None:
+        """Each is a job, its patient's ID, and what was said with it."""
+        self._keep([_Row(job.id, job.episode_id, patient, said) for job, patient, said in new if job.episode_id])
 
     def of_photographs(self, statements: Mapping[int, Details], *, hold: bool = False) -> None:
         """Take a new word on jobs that are there. With `hold`, a change of patient waits for a person."""
@@ -114,13 +128,16 @@ class Statements:
             said = self._take_along(before, after, said, own_entries[before.id])
             restated[before.id] = after, said
         restate(self._mending, {id_: after.identity.stated for id_, (after, _) in restated.items()})
-        own_entries = self._entries_by_job(list(restated))
-        for moved in self._photographs(jobs.c.id.in_(restated)):
-            after, said = restated[moved.id]
-            if after.is_as_given and moved.episode_id:
-                self._keep(moved.id, moved.episode_id, after.given.patient, said, own_entries[moved.id])
+        own_entries, rows = self._entries_by_job(list(restated)), []
+        for job_id, episode_id in self._connection.execute(_EPISODES_OF, {"jobs": list(restated)}).all():
+            after, said = restated[job_id]
+            if after.is_as_given and episode_id:
+                rows.append(_Row(job_id, episode_id, after.given.patient, said, own_entries[job_id]))
             elif after.given.patient:
-                self._keep_overruled(after, said, own_entries[moved.id])
+                self._keep(rows)  # first, since it looks at what they have entered
+                rows = []
+                self._keep_overruled(after, said, own_entries[job_id])
+        self._keep(rows)
         self.close()
 
     def of_patients(self, rows: Sequence[PatientRow]) -> None:
@@ -152,9 +169,9 @@ class Statements:
         alarming = [name for name in HISTORY if entries.concerns(Details(**details.said(name)))]
         said = Details(**details.said(*alarming, "notes"))
         own_entries = self._entries_by_job([photograph.id for photograph in photographs])
-        for one in photographs:
-            if one.episode_id:
-                self._keep(one.id, one.episode_id, one.given.patient, said, own_entries[one.id])
+        self._keep(
+            [_Row(p.id, p.episode_id, p.given.patient, said, own_entries[p.id]) for p in photographs if p.episode_id]
+        )
         if details.phone:
             unreachable = patients.c.id.in_({one.patient_id for one in photographs}) & patients.c.phone.is_(None)
             self._connection.execute(update(patients).where(unreachable).values(phone=details.phone))
@@ -174,18 +191,25 @@ class Statements:
                 self._mending.touch([entry.episode_id])
         return said
 
-    def _keep(self, job_id: int, episode_id: int, patient: str | None, said: Details, own: Sequence[Entry]) -> None:
-        """Enter a photograph's row. Its answers also mend what the batch said of this patient with no photograph."""
-        if not said.said(*KEPT):
+    def _keep(self, rows: Sequence[_Row]) -> None:
+        """Enter photographs' rows. Their answers also mend what the batch said of these patients with no photograph."""
+        rows = [row for row in rows if row.said.said(*KEPT)]
+        if not rows:
             return
-        details = Details(patient=patient, **said.said(*KEPT))
-        if entry := next((entry for entry in own if entry.episode_id == episode_id), None):
-            entries.amend(self._connection, entry, details)
-        else:
-            entries.add(self._connection, episode_id, self._batch_id, job_id, details)
-        for stray in entries.without_photograph(self._connection, episode_id, self._batch_id):
-            entries.amend(self._connection, stray, Details(**said.said(*HISTORY, *stray.details.said("notes"))))
-        self._mending.touch([episode_id])
+        episode_ids, strays = {row.episode_id for row in rows}, defaultdict(list)
+        for stray in entries.without_photograph(self._connection, episode_ids, self._batch_id):
+            strays[stray.episode_id].append(stray)
+        new, amendments = [], []
+        for job_id, episode_id, patient, said, own in rows:
+            details = Details(patient=patient, **said.said(*KEPT))
+            if entry := next((entry for entry in own if entry.episode_id == episode_id), None):
+                amendments.append((entry, details))
+            else:
+                new.append(NewEntry(episode_id, self._batch_id, job_id, details))
+            for stray in strays[episode_id]:
+                amendments.append((stray, Details(**said.said(*HISTORY, *stray.details.said("notes")))))
+        entries.write(self._connection, new, amendments)
+        self._mending.touch(episode_ids)
 
     def _keep_overruled(self, photograph: _Photograph, said: Details, own: Sequence[Entry]) -> None:
         """A person gave the photograph to someone else. Its row still speaks of the patient whom it names."""
@@ -261,8 +285,7 @@ class Statements:
         return entries.find(self._connection, _ENTRIES.batch_id == self._batch_id, *which)
 
     def _rows_of(self, patient: str | None) -> list[Entry]:
-        """What this batch has said of an ID with no photograph."""
-        return self._entries(_ENTRIES.identifier == patient, _ENTRIES.job_id.is_(None)) if patient else []
+        return entries.rows_of(self._connection, self._batch_id, patient) if patient else []
 
     def _entries_by_job(self, job_ids: Sequence[int]) -> dict[int | None, list[Entry]]:
         found = defaultdict(list)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, select
 
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import is_blind
-from retinaq.services.worklist.episodes import EPISODES, find_episode, photographs_by_episode
+from retinaq.services.worklist.episodes import EPISODES, find_episode
 from retinaq.services.worklist.explanation import doubt_in_words, evidence_in_words
 from retinaq.services.worklist.linking import Linking, load_linking, of_same_person
 from retinaq.services.worklist.listing import Entry, entries, first_pictures
@@ -28,7 +28,7 @@ from retinaq.shared.domain import Laterality, Picture, Status, Tier
 from retinaq.shared.register.corrections.mending import Lowered
 from retinaq.shared.register.corrections.operations import Operation
 from retinaq.shared.triage.decision import decide
-from retinaq.shared.triage.episode import decision_of, load_facts, load_rules
+from retinaq.shared.triage.episode import decision_of, load_facts, load_rules, photographs_by_episode
 from retinaq.shared.triage.evidence import SIDES, Concern, Photograph, worst_first
 from retinaq.shared.triage.eyes import Suspicion, suggested_eyes, suspicion_beyond
 from retinaq.shared.triage.facts import Facts, Referral

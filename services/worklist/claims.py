@@ -8,14 +8,14 @@ from sqlalchemy import ColumnElement, Connection, Row, Select, or_, select, upda
 
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.blinding import has_read
-from retinaq.services.worklist.episodes import find_episode, is_claimed, live_claims, photographs_by_episode
+from retinaq.services.worklist.episodes import find_episode, is_claimed, live_claims
 from retinaq.services.worklist.listing import ORDER, Filter, first_pictures
 from retinaq.shared.database.access import users
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Picture, Tier
 from retinaq.shared.refusal import Conflict
-from retinaq.shared.triage.episode import load_rules
+from retinaq.shared.triage.episode import load_rules, photographs_by_episode
 from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.tiers import RANKS, REVIEWED_RANK
 

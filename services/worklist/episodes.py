@@ -1,7 +1,6 @@
 """Finding episodes, with their patient and site, among those that a caller may see."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -15,8 +14,7 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes, patients, sites
 from retinaq.shared.refusal import NotFound
 from retinaq.shared.register.enrolment import Register
-from retinaq.shared.triage.episode import PHOTOGRAPHS, lock_patients, photograph_of
-from retinaq.shared.triage.evidence import Photograph
+from retinaq.shared.triage.episode import lock_patients
 from retinaq.shared.triage.programme import Rules
 
 _its_own = batches.alias()
@@ -56,6 +54,10 @@ class Scope(Query):
         found = [caller.site_filter(site_id)]
         if self.site:
             found.append(site_id == self.site)
+        return found + self.apart_from_sites()
+
+    def apart_from_sites(self) -> list[ColumnElement[bool]]:
+        found: list[ColumnElement[bool]] = []
         if self.batch:
             found.append(episodes.c.id.in_(select(jobs.c.episode_id).where(jobs.c.batch_id == self.batch)))
         if self.case:
@@ -100,10 +102,3 @@ def filter_choices(connection: Connection, caller: Caller) -> dict[str, Sequence
         "sites": connection.execute(named.order_by(sites.c.name.nulls_last(), sites.c.id.desc()).limit(_CHOICES)).all(),
         "batches": connection.execute(latest.limit(_CHOICES)).all(),
     }
-
-
-def photographs_by_episode(connection: Connection, episode_ids: Iterable[int]) -> dict[int, list[Photograph]]:
-    found = defaultdict(list)
-    for row in connection.execute(PHOTOGRAPHS.where(jobs.c.episode_id.in_(list(episode_ids)))):
-        found[row.episode_id].append(photograph_of(row))
-    return found

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Row, false, func, or_, select,
 
 from retinaq.services.http.fields import Line, RowId
 from retinaq.services.http.roles import Caller
-from retinaq.services.worklist.episodes import EPISODES, Scope, is_claimed, photographs_by_episode
+from retinaq.services.worklist.episodes import EPISODES, Scope, is_claimed
 from retinaq.services.worklist.pictures import picture_url
 from retinaq.services.worklist.search import of_patients_like
 from retinaq.shared.database.access import users
@@ -18,7 +18,7 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Picture, Status, Tier
 from retinaq.shared.refusal import Refusal
-from retinaq.shared.triage.episode import load_rules
+from retinaq.shared.triage.episode import load_rules, photographs_by_episode
 from retinaq.shared.triage.evidence import SIDES, Photograph, worst_first
 from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.reading import State

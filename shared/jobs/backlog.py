@@ -13,8 +13,7 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import Database, upsert
 from retinaq.shared.domain import OUTCOMES, Laterality, Stage, Status
 from retinaq.shared.outbox import note_arrivals
-from retinaq.shared.triage import retriage
-from retinaq.shared.triage.episode import link_new_patients
+from retinaq.shared.triage.episode import link_new_patients, retriage_in_turn
 
 EXPRESS_LANE = 0
 CANCELLED = "cancelled before it was graded"
@@ -143,8 +142,7 @@ def end_jobs(connection: Connection, which: ColumnElement[bool], status: Status,
 
 def retriage_all(connection: Connection, episode_ids: Iterable[int | None]) -> None:
     """Triage each episode once, in the order of their ids, so that two transactions cannot lock each other out."""
-    for episode_id in sorted(set(filter(None, episode_ids))):
-        retriage(connection, episode_id)
+    retriage_in_turn(connection, sorted(set(filter(None, episode_ids))))
 
 
 def _is_burst(connection: Connection, batch_id: int) -> bool:

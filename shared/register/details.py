@@ -28,6 +28,7 @@ _TELLS_PEOPLE_APART = {
 }
 _YEARS_OF_DOUBT = 3  # people round their age to the nearest five
 _OF_THE_PHOTOGRAPH = ("eye", "captured_on")
+_EMPTY: tuple[object, ...] = ({}, ())
 
 
 def parse_eye(text: str) -> Laterality:
@@ -74,17 +75,18 @@ class Details(BaseModel):
     treated_before: bool | None = None
     acuity_left: Acuity | None = None
     acuity_right: Acuity | None = None
-    notes: dict[Line, Note] = Field({}, description="The register's other columns, by heading")
+    notes: dict[Line, Note] = Field(default_factory=dict, description="The register's other columns, by heading")
     unknown: tuple[Literal["patient", "eye", "programme_id"], ...] = Field(
         (), description="What is in doubt, and must not be taken from a lesser source"
     )
 
     def said(self, *fields: str) -> dict[str, Any]:
         """The fields that have a value: of those named, or of all."""
-        return self.model_dump(include=set(fields) or None, exclude_defaults=True)
+        values = self.__dict__
+        return {name: value for name in fields or values if (value := values[name]) is not None and value not in _EMPTY}
 
     def without(self, *fields: str) -> Self:
-        return self.model_validate(self.model_dump(exclude=set(fields), exclude_defaults=True))
+        return self.model_validate({name: value for name, value in self.said().items() if name not in fields})
 
     def over(self, lesser: Self) -> Self:
         """These details, with their gaps filled. What is said of another patient fills none."""
@@ -98,9 +100,12 @@ class Details(BaseModel):
         return self.model_validate(merged | {"unknown": doubts, "notes": notes})
 
 
+_NOTHING = Details()
+
+
 def _nothing_said() -> Details:
     """As a default, pydantic would make a deep copy of it for each photograph, which takes far longer."""
-    return Details()
+    return _NOTHING
 
 
 class Identity(BaseModel):
@@ -146,7 +151,7 @@ class Identity(BaseModel):
 
     def as_given(self, from_file_name: Details) -> Details:
         """What the sender and the file say, whatever a person has corrected since."""
-        return self.changed(corrected=Details()).resolve(from_file_name)
+        return self.changed(corrected=_NOTHING).resolve(from_file_name)
 
     def resolve(self, from_file_name: Details) -> Details:
         if not self.by_folder or any(source.patient for source in (self.corrected, self.stated, self.embedded)):

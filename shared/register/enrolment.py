@@ -79,12 +79,13 @@ class Register:
         self.fill_gaps(known, details)
         return int(known.id)
 
-    def fill_gaps(self, known: Row[Any], details: Details) -> None:
-        """Add to a record what it lacks. A telephone number changes, and the newest is the one to ring."""
+    def fill_gaps(self, known: Any, details: Details) -> dict[str, Any]:
+        """Add to a record what it lacks, and return that. Of telephone numbers, the newest is the one to ring."""
         particulars = details.said(*PARTICULARS, "folder")
         news = {name: value for name, value in particulars.items() if name == "phone" or not getattr(known, name)}
         if any(getattr(known, name) != value for name, value in news.items()):
             self.connection.execute(_FILL_GAPS, {"patient": known.id, **news})
+        return news
 
     def join_episode(self, patient_id: int | None, day: date) -> int | None:
         """The patient's episode that spans this day, if any."""

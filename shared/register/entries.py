@@ -5,9 +5,9 @@ so an alarm falls only when the row that raised it is mended. Callers triage the
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, select, update
 
@@ -21,10 +21,13 @@ KEPT = (*HISTORY, "notes")
 
 # These run for every row of a manifest, so they are built once.
 _ALL = select(entries).order_by(entries.c.id)
-_OF_EPISODE = _ALL.where(entries.c.episode_id == bindparam("episode"))
-_WITHOUT_PHOTOGRAPH = _OF_EPISODE.where(
+_OF_EPISODES = _ALL.where(entries.c.episode_id.in_(bindparam("episodes", expanding=True)))
+_WITHOUT_PHOTOGRAPH = _OF_EPISODES.where(
     entries.c.batch_id + 0 == bindparam("batch"),  # the sum keeps the planner on the episode's few
     ~exists().where(jobs.c.id == entries.c.job_id, jobs.c.episode_id == entries.c.episode_id),
+)
+_ROWS_OF = _ALL.where(
+    entries.c.batch_id == bindparam("batch"), entries.c.identifier == bindparam("patient"), entries.c.job_id.is_(None)
 )
 _ADD = insert(entries)
 _AMEND = update(entries).where(entries.c.id == bindparam("entry"))
@@ -45,9 +48,14 @@ def find(connection: Connection, *which: ColumnElement[bool]) -> list[Entry]:
     return _entries(connection.execute(_ALL.where(*which)))
 
 
-def without_photograph(connection: Connection, episode_id: int, batch_id: int) -> list[Entry]:
-    """A batch's rows in this episode that had no photograph, or whose photograph has left."""
-    return _entries(connection.execute(_WITHOUT_PHOTOGRAPH, {"episode": episode_id, "batch": batch_id}))
+def rows_of(connection: Connection, batch_id: int, patient: str) -> list[Entry]:
+    """What a batch has said of an ID with no photograph."""
+    return _entries(connection.execute(_ROWS_OF, {"batch": batch_id, "patient": patient}))
+
+
+def without_photograph(connection: Connection, episode_ids: Collection[int], batch_id: int) -> list[Entry]:
+    """A batch's rows in these episodes that had no photograph, or whose photograph has left."""
+    return _entries(connection.execute(_WITHOUT_PHOTOGRAPH, {"episodes": list(episode_ids), "batch": batch_id}))
 
 
 def _entries(rows: Iterable[Row[Any]]) -> list[Entry]:
@@ -59,19 +67,38 @@ def _entries(rows: Iterable[Row[Any]]) -> list[Entry]:
     ]
 
 
+class NewEntry(NamedTuple):
+    episode_id: int
+    batch_id: int
+    job_id: int | None
+    details: Details
+
+
 def add(connection: Connection, episode_id: int, batch_id: int, job_id: int | None, details: Details) -> None:
-    row = {"episode_id": episode_id, "batch_id": batch_id, "job_id": job_id, "identifier": details.patient}
-    connection.execute(_ADD, row | {"details": details.model_dump_json(exclude_defaults=True)})
-    _sum_up(connection, episode_id)
+    write(connection, [NewEntry(episode_id, batch_id, job_id, details)], [])
 
 
 def amend(connection: Connection, entry: Entry, details: Details) -> None:
     """Take a row's new word. What it leaves unsaid stands."""
-    amended = details.without("patient", "unknown").over(entry.details)
-    if amended != entry.details:
-        text = amended.model_dump_json(exclude_defaults=True)
-        connection.execute(_AMEND, {"entry": entry.id, "details": text})
-        _sum_up(connection, entry.episode_id)
+    write(connection, [], [(entry, details)])
+
+
+def write(connection: Connection, new: Sequence[NewEntry], amendments: Sequence[tuple[Entry, Details]]) -> None:
+    """`add` and `amend` many rows at once. An entry may be amended several times, and the last word counts."""
+    amended: dict[int, Details] = {}
+    for entry, details in amendments:
+        amended[entry.id] = details.without("patient", "unknown").over(amended.get(entry.id, entry.details))
+    changed = {entry.id: entry.episode_id for entry, _ in amendments if amended[entry.id] != entry.details}
+    if changed:
+        connection.execute(_AMEND, [{"entry": id_, "details": _stored(amended[id_])} for id_ in changed])
+    if new:
+        rows = [one._asdict() | {"identifier": one.details.patient, "details": _stored(one.details)} for one in new]
+        connection.execute(_ADD, rows)
+    _sum_up(connection, *changed.values(), *(one.episode_id for one in new))
+
+
+def _stored(details: Details) -> str:
+    return details.model_dump_json(exclude_defaults=True)
 
 
 def remove(connection: Connection, entry: Entry) -> None:
@@ -83,8 +110,7 @@ def move(connection: Connection, from_episode: int, to_episode: int, *which: Col
     """All of an episode's entries, or some, are of another episode's visit."""
     moving = update(entries).where(entries.c.episode_id == from_episode, *which).values(episode_id=to_episode)
     if connection.execute(moving).rowcount:
-        for changed in sorted({from_episode, to_episode}):
-            _sum_up(connection, changed)
+        _sum_up(connection, from_episode, to_episode)
 
 
 def holds_patient(connection: Connection, episode_id: int) -> bool:
@@ -118,8 +144,15 @@ def summed_up(rows: Iterable[Details]) -> Details:
     return Details(**worst_history(given), notes=joined)
 
 
-def _sum_up(connection: Connection, episode_id: int) -> None:
-    worst = summed_up(entry.details for entry in _entries(connection.execute(_OF_EPISODE, {"episode": episode_id})))
-    values: dict[str, Any] = {answer: bool(getattr(worst, answer)) for answer in ANSWERS}
-    values |= {name: getattr(worst, name) for name in (*ACUITIES, "notes")}
-    connection.execute(_SUM_UP, {"episode": episode_id, **values})
+def _sum_up(connection: Connection, *episode_ids: int) -> None:
+    if not episode_ids:
+        return
+    own: dict[int, list[Details]] = {episode_id: [] for episode_id in sorted(episode_ids)}
+    for entry in _entries(connection.execute(_OF_EPISODES, {"episodes": list(own)})):
+        own[entry.episode_id].append(entry.details)
+    connection.execute(_SUM_UP, [{"episode": id_, **_as_columns(summed_up(rows))} for id_, rows in own.items()])
+
+
+def _as_columns(worst: Details) -> dict[str, Any]:
+    answers: dict[str, Any] = {answer: bool(getattr(worst, answer)) for answer in ANSWERS}
+    return answers | {name: getattr(worst, name) for name in (*ACUITIES, "notes")}

@@ -16,6 +16,12 @@ _NUMBERED = select(*patients.c["programme_id", "link"]).where(
     patients.c.id.in_(bindparam("ids", expanding=True)),
     patients.c.programme_id.is_not(None) | patients.c.link.is_not(None),
 )
+_HOLDERS = (
+    select(patients)
+    .where(patients.c.programme_id == bindparam("number"))
+    .order_by(patients.c.id)
+    .limit(MOST_RECORDS + 1)
+)
 
 
 def relink(connection: Connection, patient_ids: Iterable[int | None]) -> set[int]:
@@ -58,8 +64,7 @@ def link_holders(connection: Connection, numbers: Collection[str]) -> set[int]:
 
 def holders(connection: Connection, number: str) -> Sequence[Row[Any]]:
     """The records with this number, up to one more than can be one person's."""
-    theirs = select(patients).where(patients.c.programme_id == number)
-    return connection.execute(theirs.order_by(patients.c.id).limit(MOST_RECORDS + 1)).all()
+    return connection.execute(_HOLDERS, {"number": number}).all()
 
 
 def _people(group: Sequence[Row[Any]]) -> dict[int, set[int]]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, func, select
+from sqlalchemy import Connection, Row, bindparam, exists, func, select
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
@@ -11,6 +11,9 @@ from retinaq.shared.register.details import Details, Identity, differences
 
 _OWN_EPISODES = episodes.c.patient_id == patients.c.id
 _PHOTOGRAPHED = exists().where(jobs.c.episode_id == episodes.c.id, _OWN_EPISODES).label("photographed")
+_SPELT = select(patients).where(
+    patients.c.site_id == bindparam("site"), patients.c.identifier.in_(bindparam("spellings", expanding=True))
+)
 
 
 def look_alikes(connection: Connection, site_id: int) -> Iterator[tuple[Row[Any], Row[Any]]]:
@@ -32,8 +35,7 @@ def as_settled(connection: Connection, site_id: int, details: Details) -> Detail
     spellings = {given, given.lower(), given.upper(), given.title()}
     if len(spellings) == 1:
         return details
-    alike = select(patients).where(patients.c.site_id == site_id, patients.c.identifier.in_(spellings))
-    records = connection.execute(alike).all()
+    records = connection.execute(_SPELT, {"site": site_id, "spellings": list(spellings)}).all()
     if len(records) != 1 or records[0].identifier == given or differences(records[0], details):
         return details
     said = connection.scalars(select(jobs.c.identity).join(episodes).where(episodes.c.patient_id == records[0].id))

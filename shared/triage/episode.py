@@ -1,12 +1,26 @@
 """Reads a stored episode's facts, and writes its decision."""
 
 import hashlib
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, or_, select, union, update
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    Connection,
+    Row,
+    bindparam,
+    delete,
+    exists,
+    insert,
+    or_,
+    select,
+    union,
+    update,
+)
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import findings, papers, programme, referrals, reviews
@@ -26,7 +40,7 @@ from retinaq.shared.triage.news import announce_change
 from retinaq.shared.triage.programme import Rules
 from retinaq.shared.triage.reading import OtherFinding, Reading, Review, State
 from retinaq.shared.triage.referrals import reopen_if_alive
-from retinaq.shared.triage.stored_marks import IS_MARKED, has_marks, load_marks
+from retinaq.shared.triage.stored_marks import has_marks, load_marks
 from retinaq.shared.triage.words import reason_in_words
 
 _OF_RESULT = ("eye_confident", "macula_visible", "severity", "flagged", "referable", "other_disease", "method")
@@ -66,12 +80,20 @@ DERIVED = (
 
 # These run for every result, so they are built once.
 _LOCK = select(episodes).where(episodes.c.id == bindparam("episode")).with_for_update(key_share=True)
-_OWN_PHOTOGRAPHS = PHOTOGRAPHS.where(jobs.c.episode_id == bindparam("episode"))
+_THESE: BindParameter[list[int]] = bindparam("episodes", expanding=True)
+_LOCK_THESE = select(episodes).where(episodes.c.id.in_(_THESE)).order_by(episodes.c.id).with_for_update(key_share=True)
+_THEIR_PHOTOGRAPHS = PHOTOGRAPHS.where(jobs.c.episode_id.in_(_THESE))
 _FINDINGS = select(*findings.c["job_id", "finding"]).join(jobs).order_by(findings.c.id)
 _OWN_FINDINGS = _FINDINGS.where(jobs.c.episode_id == bindparam("episode"))
 _OWN_REVIEWS = select(reviews).where(reviews.c.episode_id == bindparam("episode")).order_by(reviews.c.id)
 _OWN_REFERRALS = select(referrals).where(referrals.c.episode_id == bindparam("episode")).order_by(referrals.c.id)
-_WAS_READ_OR_MARKED = select(or_(_OWN_FINDINGS.exists(), _OWN_REVIEWS.exists(), _OWN_REFERRALS.exists()), IS_MARKED)
+_WAS_READ = or_(
+    exists().where(findings.c.job_id == jobs.c.id, jobs.c.episode_id == episodes.c.id),
+    *(exists().where(table.c.episode_id == episodes.c.id) for table in (reviews, referrals)),
+)
+_READ_OR_MARKED = (
+    select(episodes.c.id, _WAS_READ, has_marks()).outerjoin_from(episodes, patients).where(episodes.c.id.in_(_THESE))
+)
 _known = patients.alias("known")
 _NAMESAKES = (  # until a person decides, a misspelt name under a known ID may be the known patient
     select(patients.c.id).join(
@@ -100,20 +122,37 @@ _AUDIT = select(
 _NUMBERED_OR_MARKED = (
     select(patients.c.id, has_marks().label("marked"))
     .join(episodes)
-    .where(episodes.c.id.in_(bindparam("episodes", expanding=True)), patients.c.programme_id.is_not(None) | has_marks())
+    .where(episodes.c.id.in_(_THESE), patients.c.programme_id.is_not(None) | has_marks())
 )
-_FOUND_REFERABLE = select(episodes.c.id).where(
-    episodes.c.id.in_(bindparam("episodes", expanding=True)), episodes.c.found_referable
-)
+_FOUND_REFERABLE = select(episodes.c.id).where(episodes.c.id.in_(_THESE), episodes.c.found_referable)
 _UPDATE = update(episodes).where(episodes.c.id == bindparam("episode"))
+_EPISODES_A_QUERY = 200
+
+
+class _Outline(NamedTuple):
+    """All the facts of most episodes, and whether there are more. Triage changes none of it."""
+
+    photographs: Sequence[Photograph] = ()
+    was_read: bool = False
+    is_marked: bool = False
 
 
 def retriage(connection: Connection, episode_id: int) -> None:
     """Decide an episode again, under its lock. Call it in every transaction that changes one of its facts."""
-    episode = lock_episode(connection, episode_id)
-    if episode is None:
-        return
-    facts = load_facts(connection, episode)
+    retriage_in_turn(connection, [episode_id])
+
+
+def retriage_in_turn(connection: Connection, episode_ids: Sequence[int]) -> None:
+    """The same for several different episodes, in this order, with a few queries for many of them."""
+    for start in range(0, len(episode_ids), _EPISODES_A_QUERY):
+        some = episode_ids[start : start + _EPISODES_A_QUERY]
+        locked = {row.id: row for row in connection.execute(_LOCK_THESE, {"episodes": some})}
+        outlines = _outlines(connection, some)
+        for episode in filter(None, map(locked.get, some)):
+            _decide_again(connection, episode, _facts(connection, episode, outlines[episode.id]))
+
+
+def _decide_again(connection: Connection, episode: Row[Any], facts: Facts) -> None:
     if reopen_if_alive(connection, facts):
         facts = load_facts(connection, episode)
     decision = decide(facts)
@@ -124,7 +163,7 @@ def retriage(connection: Connection, episode_id: int) -> None:
         return
     if needs_reader(decision.state, decision.tier) and not _is_waiting(episode):
         values["waiting_since"] = now()
-    connection.execute(_UPDATE, {"episode": episode_id, **values})
+    connection.execute(_UPDATE, {"episode": episode.id, **values})
     announce_change(connection, episode, decision)
 
 
@@ -145,12 +184,10 @@ def retriage_patients(connection: Connection, patient_ids: Iterable[int | None],
     changed = list(patient_ids)
     related = lock_patients(connection, {*changed, *relink(connection, changed)}, also)
     before = _found_referable(connection, related)
-    for episode_id in related:
-        retriage(connection, episode_id)
+    retriage_in_turn(connection, related)
     # Two records under one ID can be screened on the same day, and then a finding in one bears on the other.
     if _found_referable(connection, related) != before:
-        for episode_id in related[:-1]:
-            retriage(connection, episode_id)
+        retriage_in_turn(connection, related[:-1])
 
 
 def _found_referable(connection: Connection, episode_ids: list[int]) -> set[int]:
@@ -190,8 +227,7 @@ def retriage_undecided(connection: Connection) -> None:
     undecided = (
         select(episodes.c.id).where(episodes.c.decision.is_(None)).order_by(episodes.c.started_on, episodes.c.id)
     )
-    for episode_id in connection.scalars(undecided).all():
-        retriage(connection, episode_id)
+    retriage_in_turn(connection, connection.scalars(undecided).all())
 
 
 def lock_episode(connection: Connection, episode_id: int) -> Row[Any] | None:
@@ -204,9 +240,26 @@ def decision_of(episode: Row[Any]) -> Decision:
 
 def load_facts(connection: Connection, episode: Row[Any]) -> Facts:
     """All but the grounds for audit, which matter only to a patient who would be cleared."""
+    return _facts(connection, episode, _outlines(connection, [episode.id]).get(episode.id, _Outline()))
+
+
+def photographs_by_episode(connection: Connection, episode_ids: Iterable[int]) -> dict[int, list[Photograph]]:
+    found = defaultdict(list)
+    for row in connection.execute(_THEIR_PHOTOGRAPHS, {"episodes": list(episode_ids)}).all():
+        found[row.episode_id].append(photograph_of(row))
+    return found
+
+
+def _outlines(connection: Connection, episode_ids: Sequence[int]) -> dict[int, _Outline]:
+    photographs = photographs_by_episode(connection, episode_ids)
+    rows = connection.execute(_READ_OR_MARKED, {"episodes": episode_ids})
+    return {id_: _Outline(photographs[id_], was_read, is_marked) for id_, was_read, is_marked in rows}
+
+
+def _facts(connection: Connection, episode: Row[Any], outline: _Outline) -> Facts:
     own = {"episode": episode.id}
     facts = Facts(
-        photographs=[photograph_of(row) for row in connection.execute(_OWN_PHOTOGRAPHS, own)],
+        photographs=outline.photographs,
         screened_on=episode.started_on,
         waiting_from=(episode.waiting_since if _is_waiting(episode) else now()).date(),
         history=history_of(episode),
@@ -215,11 +268,10 @@ def load_facts(connection: Connection, episode: Row[Any]) -> Facts:
         disputed=episode.disputed,
         held_tier=episode.held_tier,
     )
-    was_read, is_marked = connection.execute(_WAS_READ_OR_MARKED, own | {"patient": episode.patient_id}).one()
-    if is_marked:
+    if outline.is_marked:
         presence, own_recall = load_marks(connection, episode)
         facts = replace(facts, presence=presence, own_recall=own_recall)
-    if not was_read:
+    if not outline.was_read:
         return facts
     read = replace(
         facts,

@@ -3,6 +3,7 @@
 import hmac
 import re
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from typing import Annotated
 
 from dateutil.relativedelta import relativedelta
@@ -70,23 +71,32 @@ class Rules(BaseModel):
         return None if allowed is None else waiting_since + allowed
 
     def interval(self, action: Action) -> relativedelta:
-        if action is Action.IMMEDIATE:
-            return relativedelta(days=self.immediate_referral_days)
-        months = {
+        length = self._length(action)
+        return relativedelta(days=length) if action is Action.IMMEDIATE else relativedelta(months=length)
+
+    def due_on(self, action: Action, start: date) -> date:
+        length = self._length(action)
+        return start + timedelta(days=length) if action is Action.IMMEDIATE else _months_after(start, length)
+
+    def _length(self, action: Action) -> int:
+        """In days for a referral at once, and else in months."""
+        return {
+            Action.IMMEDIATE: self.immediate_referral_days,
             Action.ROUTINE: self.routine_referral_months,
             Action.DILATED_EXAM: self.dilated_exam_months,
             Action.RECALL: self.recall_months,
-        }
-        return relativedelta(months=months[action])
-
-    def due_on(self, action: Action, start: date) -> date:
-        return start + self.interval(action)
+        }[action]
 
     def draws_for_audit(self, key: str, episode_id: object) -> bool:
         return _is_drawn(key, str(episode_id), self.audit_percent)
 
     def hides_answer(self, key: str, episode_id: int) -> bool:
         return _is_drawn(key, f"hidden {episode_id}", self.hidden_answer_percent)
+
+
+@lru_cache(1024)  # a camp's patients share their day, and this sum is slow
+def _months_after(start: date, months: int) -> date:
+    return start + relativedelta(months=months)
 
 
 def _is_drawn(key: str, ticket: str, percent: float) -> bool:

@@ -18,9 +18,6 @@ _RECORDS = union(
 _VISITS = select(_visit.c.id).where(_visit.c.patient_id.in_(_RECORDS))
 
 MARKS = select(patient_marks, *episodes.c["patient_id", "started_on"]).join(episodes).order_by(patient_marks.c.id)
-IS_MARKED = select(patient_marks.c.id).where(patient_marks.c.episode_id.in_(_VISITS)).exists()
-"""Whether any record of the person of the parameter `patient` has a mark."""
-
 _THEIR_MARKS = MARKS.where(patient_marks.c.episode_id.in_(_VISITS))
 _THEIR_PHOTOGRAPHS = (
     select(episodes.c.patient_id, *jobs.c["captured_on", "created_at"])

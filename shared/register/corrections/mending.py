@@ -1,7 +1,7 @@
 """The steps of which every correction is made, and what follows from them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import Any
 
@@ -18,7 +18,7 @@ from retinaq.shared.domain import Status, Tier
 from retinaq.shared.register import entries
 from retinaq.shared.register.corrections import holding
 from retinaq.shared.register.corrections.photographs import details_of
-from retinaq.shared.register.details import PARTICULARS, Identity
+from retinaq.shared.register.details import PARTICULARS, Details, Identity
 from retinaq.shared.register.enrolment import Register
 from retinaq.shared.triage.episode import (
     load_facts,
@@ -51,6 +51,11 @@ class Lowered(BaseModel):
     def __str__(self) -> str:
         whose = f"Patient {self.patient}" if self.patient else f"Case {self.episode}"
         return f"{whose} goes from {self.before} to {self.after or 'no photograph and no case'}."
+
+
+def _placed(job: Row[Any], identity: Identity, details: Details, episode_id: int | None) -> dict[str, object]:
+    said = {"identity": identity.dump(), "eye": details.eye, "captured_on": details.captured_on}
+    return {"job": job.id, "episode_id": episode_id, **said}
 
 
 class Mending:
@@ -87,9 +92,7 @@ class Mending:
 
     def place(self, job: Row[Any], identity: Identity, episode_id: int | None) -> None:
         """Put a photograph into an episode, under what is now said of it. Its findings go with it."""
-        details = details_of(job, identity)
-        values = {"identity": identity.dump(), "eye": details.eye, "captured_on": details.captured_on}
-        self.connection.execute(_PLACE, {"job": job.id, "episode_id": episode_id, **values})
+        self.connection.execute(_PLACE, _placed(job, identity, details_of(job, identity), episode_id))
         self.touch([job.episode_id, episode_id])
         if episode_id == job.episode_id:
             return
@@ -104,6 +107,12 @@ class Mending:
                 self._departed[job.episode_id] += moving
             if episode_id:
                 self._departed.setdefault(episode_id, [])
+
+    def leave_in_place(self, photographs: Sequence[tuple[Row[Any], Identity, Details]]) -> None:
+        """`place` each of these jobs in the episode that it is in. Its details are what the identity comes to."""
+        if photographs:
+            self.connection.execute(_PLACE, [_placed(*one, one[0].episode_id) for one in photographs])
+            self.touch(job.episode_id for job, _, _ in photographs)
 
     def hand_over(self, episode_id: int, patient_id: int | None, day: date) -> int:
         """Give a patient a whole episode, with all that it holds. Returns it, or the one of theirs that it joined."""

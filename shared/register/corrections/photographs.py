@@ -1,6 +1,7 @@
 """Jobs as corrections see them."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, select
@@ -11,6 +12,7 @@ from retinaq.shared.database.results import results
 from retinaq.shared.register.details import Details, Identity
 from retinaq.shared.register.file_names import NamePattern
 
+_pattern = lru_cache(16)(NamePattern)
 _JOBS = (
     select(jobs, batches.c.pattern, episodes.c.patient_id, patients.c.identifier, results.c.referable)
     .join(batches, batches.c.id == jobs.c.batch_id)
@@ -28,4 +30,4 @@ def find_jobs(connection: Connection, *which: ColumnElement[bool]) -> Sequence[R
 
 def details_of(job: Row[Any], identity: Identity | None = None) -> Details:
     """All that is known of a job's photograph. The row must have its batch's `pattern`."""
-    return (identity or Identity.load(job.identity)).resolve(NamePattern(job.pattern).read(job.path))
+    return (identity or Identity.load(job.identity)).resolve(_pattern(job.pattern).read(job.path))

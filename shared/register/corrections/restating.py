@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from types import SimpleNamespace
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, select, update
+from sqlalchemy import ColumnElement, Connection, Row, func, select, update
 
 from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.register import episodes, patients
@@ -23,10 +24,6 @@ from retinaq.shared.register.file_names import NamePattern
 from retinaq.shared.register.namesakes import marks
 
 _IDS_A_QUERY = 1000
-_RECORD = select(patients).where(patients.c.id == bindparam("patient"))
-_PHOTOGRAPHS_OF = (
-    select(func.count()).select_from(jobs.join(episodes)).where(episodes.c.patient_id == bindparam("patient"))
-)
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class _Change:
     @property
     def only_adds(self) -> bool:
         """Whether it says more of the same patient and day, and takes nothing back but a telephone number."""
-        before, after = (details.without("eye", "phone").said() for details in (self.before, self.after))
+        before, after = (_said_but(details, "eye", "phone") for details in (self.before, self.after))
         same_visit = all(before.get(name) == after.get(name) for name in ("patient", "captured_on"))
         return same_visit and all(after.get(name) == value for name, value in before.items())
 
@@ -55,7 +52,7 @@ def restate(mending: Mending, stated: Mapping[int, Details]) -> None:
         identity = Identity.load(job.identity)
         if identity.stated != stated[job.id]:
             restated = identity.changed(stated=stated[job.id])
-            changes.append(_Change(job, restated, details_of(job), details_of(job, restated)))
+            changes.append(_Change(job, restated, details_of(job, identity), details_of(job, restated)))
     _apply(mending, changes)
 
 
@@ -70,17 +67,22 @@ def read_names_again(mending: Mending, job_ids: Collection[int], old_pattern: st
 
 
 def _apply(mending: Mending, changes: Sequence[_Change]) -> None:
-    of_the_patient = []
+    staying, of_the_patient = list[_Change](), list[_Change]()
     for change in changes:
-        if change.before.without("eye") == change.after.without("eye"):
-            mending.place(change.job, change.identity, change.job.episode_id)
-        else:
-            of_the_patient.append(change)
+        only_the_eye = _said_but(change.before, "eye") == _said_but(change.after, "eye")
+        (staying if only_the_eye else of_the_patient).append(change)
     _forget_particulars(mending.connection, of_the_patient)
+    theirs = select(patients).where(patients.c.id.in_({change.job.patient_id for change in of_the_patient} - {None}))
+    records = (
+        {row.id: SimpleNamespace(**row._asdict()) for row in mending.connection.execute(theirs)}
+        if of_the_patient
+        else {}
+    )
     by_episode: dict[int | None, list[_Change]] = defaultdict(list)
     for change in of_the_patient:
-        if not _stays(mending, change):
-            by_episode[change.job.episode_id].append(change)
+        stays = _stays(mending, change, records.get(change.job.patient_id))
+        (staying if stays else by_episode[change.job.episode_id]).append(change)
+    mending.leave_in_place([(change.job, change.identity, change.after) for change in staying])
     went_to = {episode_id: _move(mending, episode_id, own) for episode_id, own in by_episode.items()}
     # Only now is it known which episodes were left empty, and which had their photographs exchanged for others.
     for episode_id, target in went_to.items():
@@ -88,17 +90,19 @@ def _apply(mending: Mending, changes: Sequence[_Change]) -> None:
             mending.merge(episode_id, target)
 
 
-def _stays(mending: Mending, change: _Change) -> bool:
+def _said_but(details: Details, *fields: str) -> dict[str, Any]:
+    return {name: value for name, value in details.said().items() if name not in fields}
+
+
+def _stays(mending: Mending, change: _Change, record: SimpleNamespace | None) -> bool:
     """Take a change that gives no reason to move the photograph. Matching it afresh could pick another with its ID."""
-    record = mending.connection.execute(_RECORD, {"patient": change.job.patient_id}).first()
     if record is None or not change.only_adds or differences(record, change.after):
         return False
     if record.variant and marks(change.after) - marks(record):  # it may now say which of an ID's people is meant
         others = [known for known in mending.register.namesakes(record.identifier) if known.id != record.id]
         if any(marks(known) & marks(change.after) and not differences(known, change.after) for known in others):
             return False
-    mending.register.fill_gaps(record, change.after)
-    mending.place(change.job, change.identity, change.job.episode_id)
+    vars(record).update(mending.register.fill_gaps(record, change.after))  # for their next photograph
     return True
 
 
@@ -149,7 +153,16 @@ def _forget_particulars(connection: Connection, changes: Sequence[_Change]) -> N
     by_patient = defaultdict(list)
     for change in changes:
         by_patient[change.job.patient_id].append(change)
-    for patient_id, own in by_patient.items():
-        said = {name: None for change in own for name in change.before.said(*PARTICULARS)}
-        if patient_id and said and connection.scalar(_PHOTOGRAPHS_OF, {"patient": patient_id}) == len(own):
-            connection.execute(update(patients).where(patients.c.id == patient_id).values(said))
+    said = {
+        patient_id: frozenset(name for change in own for name in change.before.said(*PARTICULARS))
+        for patient_id, own in by_patient.items()
+    }
+    if not (patient_ids := [patient_id for patient_id, names in said.items() if patient_id and names]):
+        return
+    photographs = select(episodes.c.patient_id, func.count()).join_from(jobs, episodes).group_by(episodes.c.patient_id)
+    alike = defaultdict(list)
+    for patient_id, count in connection.execute(photographs.where(episodes.c.patient_id.in_(patient_ids))).all():
+        if count == len(by_patient[patient_id]):
+            alike[said[patient_id]].append(patient_id)
+    for names, ids in alike.items():
+        connection.execute(update(patients).where(patients.c.id.in_(ids)).values(dict.fromkeys(names)))
