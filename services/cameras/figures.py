@@ -1,9 +1,9 @@
 """How one camera is doing. Each figure is of its latest photographs, so it costs no more as the programme grows."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, exists, func, select
+from sqlalchemy import Connection, case, exists, false, func, select
 
 from retinaq.services.http.roles import Caller
 from retinaq.shared.assessment import Assessment, Thresholds
@@ -20,6 +20,7 @@ from retinaq.shared.triage.reading import State
 LATEST_PHOTOGRAPHS = 20_000
 _MISSES_SHOWN = 20
 _FOR_DRIFT = 2 * (LATEST + EARLIER)  # photographs
+_SUMMED = ("photographs", "ungradable", "patients", "referred", "audited")
 
 
 class Month(BaseModel):
@@ -94,29 +95,31 @@ def figures_of(connection: Connection, caller: Caller, camera_id: int) -> Figure
         ~any_read.c.model_referable,
     )
     decided = (reviews.c.id == episodes.c.decision_id) & (episodes.c.state == State.REVIEWED.value)
+    audited = case((reviews.c.id.is_(None), false()), else_=read_as_cleared)
+    missed = case((reviews.c.referable & read_as_cleared, episodes.c.id)).label("missed_case")
+    # A row for each day, and one more for each case that was missed.
     rows = connection.execute(
         select(
-            patients,
-            *episodes.c["site_id", "started_on"],
-            reviews.c.referable,
-            read_as_cleared.label("read_as_cleared"),
+            *episodes.c["started_on", "site_id"],
+            missed,
+            func.sum(patients.c.photographs).label("photographs"),
+            func.sum(patients.c.ungradable).label("ungradable"),
+            func.count().label("patients"),
+            func.count().filter(patients.c.alarms > 0).label("referred"),
+            func.count().filter(audited).label("audited"),
         )
         .join_from(patients, episodes, episodes.c.id == patients.c.episode_id)
         .outerjoin(reviews, decided)
-        .order_by(episodes.c.started_on.desc(), episodes.c.id.desc())
+        .group_by(episodes.c.started_on, missed, episodes.c.site_id)
+        .order_by(episodes.c.started_on.desc(), missed.desc())
     )
-    months: dict[str, Month] = {}
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
     missed_cases = []
     for row in rows:
-        name = row.started_on.isoformat()[:7]
-        month = months.get(name) or months.setdefault(name, Month(month=name))
-        month.photographs += row.photographs
-        month.ungradable += row.ungradable
-        month.patients += 1
-        month.referred += row.alarms > 0
-        if row.read_as_cleared and row.referable is not None:
-            month.audited += 1
-            month.missed += row.referable
-            missed_cases += [row.episode_id] * (row.referable and caller.may_see(row.site_id))
+        month = counts[row.started_on.isoformat()[:7]]
+        month.update({name: int(getattr(row, name)) for name in _SUMMED}, missed=int(row.missed_case is not None))
+        if row.missed_case and caller.may_see(row.site_id):
+            missed_cases.append(row.missed_case)
+    months = [Month(month=name, **month) for name, month in counts.items()]
     outlook = outlook_of(connection, camera_id)
-    return Figures(**dict(outlook), months=list(months.values()), missed_cases=missed_cases[:_MISSES_SHOWN])
+    return Figures(**dict(outlook), months=months, missed_cases=missed_cases[:_MISSES_SHOWN])

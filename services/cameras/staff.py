@@ -1,10 +1,10 @@
 """How readers and photographers are doing, over the programme's latest readings and photographs."""
 
 from collections import Counter, defaultdict
-from typing import Any
+from typing import NamedTuple
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, func, select
 
 from retinaq.services.http.roles import Caller
 from retinaq.services.worklist.review import READER
@@ -16,7 +16,20 @@ from retinaq.shared.domain import Status
 from retinaq.shared.triage.reading import State
 
 LATEST_READINGS, LATEST_PHOTOGRAPHS = 10_000, 50_000
-_Reading = Row[*tuple[Any, ...]]
+
+
+class _Reading(NamedTuple):
+    id: int
+    episode_id: int
+    user_id: int
+    step: str
+    referable: bool
+    left_grade: int | None
+    right_grade: int | None
+    model_referable: bool
+    answer_hidden: bool
+    reader: str
+    decision_id: int
 
 
 class Reader(BaseModel):
@@ -67,16 +80,14 @@ def staff_quality(connection: Connection, caller: Caller) -> StaffQuality:
 def _readings(connection: Connection, caller: Caller) -> list[_Reading]:
     """Only of decided cases, so that no count gives away a first read."""
     newest = connection.scalar(select(func.max(reviews.c.id))) or 0
-    found = reviews.c["referable", "left_grade", "right_grade", "model_referable", "answer_hidden"]
-    return list(
-        connection.execute(
-            select(*reviews.c["id", "episode_id", "user_id", "step"], *found, READER, episodes.c.decision_id)
-            .select_from(reviews.join(users).join(episodes, episodes.c.id == reviews.c.episode_id))
-            .where(reviews.c.id > newest - LATEST_READINGS, episodes.c.state == State.REVIEWED.value)
-            .where(caller.site_filter(episodes.c.site_id + 0))  # the sum keeps the planner on the latest readings
-            .order_by(reviews.c.id)
-        )
+    rows = connection.execute(
+        select(*reviews.c[_Reading._fields[:-2]], READER, episodes.c.decision_id)
+        .select_from(reviews.join(users).join(episodes, episodes.c.id == reviews.c.episode_id))
+        .where(reviews.c.id > newest - LATEST_READINGS, episodes.c.state == State.REVIEWED.value)
+        .where(caller.site_filter(episodes.c.site_id + 0))  # the sum keeps the planner on the latest readings
+        .order_by(reviews.c.id)
     )
+    return list(map(_Reading._make, rows.all()))
 
 
 def _readers(readings: list[_Reading]) -> list[Reader]:
@@ -84,13 +95,13 @@ def _readers(readings: list[_Reading]) -> list[Reader]:
     by_case: dict[int, dict[tuple[int, str], _Reading]] = defaultdict(dict)
     for reading in readings:  # a reader's last word on a case stands for them
         by_case[reading.episode_id][reading.user_id, reading.reader] = reading
-    readers: dict[tuple[int, str], Reader] = {}
-    for own in by_case.values():
+    cases = Counter(who for own in by_case.values() for who in own)
+    readers = {who: Reader(name=who[1], cases=count) for who, count in cases.items()}
+    for own in (own for own in by_case.values() if len(own) > 1):
         for who, reading in own.items():
-            reader = readers.get(who) or readers.setdefault(who, Reader(name=reading.reader))
-            reader.cases += 1
+            reader = readers[who]
             final = by_id.get(reading.decision_id)
-            if final and len(own) > 1 and (reading is not final or reading.step == State.SECOND_READ):
+            if final and (reading is not final or reading.step == State.SECOND_READ):
                 reader.compared += 1
                 reader.same_referral += reading.referable == final.referable
                 reader.same_grades += (reading.left_grade, reading.right_grade) == (final.left_grade, final.right_grade)
@@ -101,12 +112,19 @@ def _readers(readings: list[_Reading]) -> list[Reader]:
 def _uploaders(connection: Connection, caller: Caller) -> list[Uploader]:
     newest = connection.scalar(select(func.max(jobs.c.id))) or 0
     ungradable = func.count().filter(jobs.c.status == Status.UNGRADABLE)
-    graded = func.count().filter(jobs.c.status == Status.GRADED)
-    rows = connection.execute(
-        select(users.c.name, (graded + ungradable).label("photographs"), ungradable.label("ungradable"))
-        .select_from(jobs.join(batches).outerjoin(users, users.c.id == jobs.c.uploaded_by))
-        .where(jobs.c.id > newest - LATEST_PHOTOGRAPHS, caller.site_filter(batches.c.site_id + 0))
-        .group_by(users.c.id, users.c.name)
+    counts = select(jobs.c.uploaded_by, func.count().label("photographs"), ungradable.label("ungradable")).where(
+        jobs.c.id > newest - LATEST_PHOTOGRAPHS,
+        jobs.c.status.not_in(set(Status) - {Status.GRADED, Status.UNGRADABLE}),  # or SQLite would search by status
     )
-    found = [Uploader(**row._asdict()) for row in rows if row.photographs]
+    if not caller.all_sites:
+        counts = counts.where(
+            (jobs.c.batch_id + 0).in_(select(batches.c.id).where(caller.site_filter(batches.c.site_id)))
+        )
+    by_user = counts.group_by(jobs.c.uploaded_by).subquery()
+    rows = connection.execute(
+        select(users.c.name, *by_user.c["photographs", "ungradable"])
+        .outerjoin_from(by_user, users, users.c.id == by_user.c.uploaded_by)
+        .order_by(by_user.c.uploaded_by)
+    )
+    found = [Uploader(**row._asdict()) for row in rows]
     return sorted(found, key=lambda uploader: -uploader.ungradable / uploader.photographs)

@@ -9,7 +9,7 @@ from sqlalchemy import Row
 
 from retinaq.services.follow_up.call_lists import CallList, CallQuery, call_list
 from retinaq.services.follow_up.documents import Document, DocumentQuery, Kind, compose
-from retinaq.services.follow_up.papers import Told, record_paper, record_told
+from retinaq.services.follow_up.papers import Told, record_papers, record_told
 from retinaq.services.follow_up.slips import Slips, SlipsQuery, batch_slips
 from retinaq.services.http.audit import record_sight, record_sights
 from retinaq.services.http.context import backend
@@ -22,8 +22,6 @@ from retinaq.shared.errors import DiskFull
 from retinaq.shared.triage.facts import Referral
 
 blueprint = APIBlueprint("follow_up", __name__, url_prefix="/api/v1", tag="Follow-up")
-
-_PAPERS_A_COMMIT = 20
 
 
 def shown_document(episode_id: int, kind: Kind, query: DocumentQuery) -> Document:
@@ -42,13 +40,12 @@ def shown_slips(batch_id: int, query: SlipsQuery) -> Slips:
 
 
 def _hand_over(episodes: Sequence[Row[Any]], kind: Kind) -> None:
-    for start in range(0, len(episodes), _PAPERS_A_COMMIT):
-        some = episodes[start : start + _PAPERS_A_COMMIT]
-        # On a full disk the patient still gets their slip.
-        with suppress(DiskFull), backend().database.write(durable=False) as connection:
-            for episode in some:
-                record_paper(connection, episode, kind)
-        record_sights(f"view-{kind}", [episode.id for episode in some])
+    if not episodes:
+        return
+    # On a full disk the patient still gets their slip.
+    with suppress(DiskFull), backend().database.write(durable=False) as connection:
+        record_papers(connection, episodes, kind)
+    record_sights(f"view-{kind}", [episode.id for episode in episodes])
 
 
 def shown_call_list(query: CallQuery) -> CallList:

@@ -20,14 +20,16 @@ _FORCED = (
 
 def in_order(text: str) -> Markup:
     """The text as HTML. It must stand in an element that keeps its line breaks."""
+    if text.isascii() and text.isprintable():  # one line, and most are
+        return Markup(_marked(text, bool(text)))
+    return Markup("\n".join(["".join(starmap(_marked, _parts(line))) for line in text.splitlines()]))
 
-    def marked(part: str, is_forced: bool) -> Markup:
-        if not is_forced:
-            return escape(part)
-        is_number = not any(map(str.isalpha, part))
-        return Markup('<bdo dir="ltr" class="nowrap">{}</bdo>' if is_number else '<bdo dir="ltr">{}</bdo>').format(part)
 
-    return Markup("\n").join(Markup().join(starmap(marked, _parts(line))) for line in text.splitlines())
+def _marked(part: str, is_forced: bool) -> str:
+    if not is_forced:
+        return escape(part)
+    nowrap = "" if any(map(str.isalpha, part)) else ' class="nowrap"'  # a number
+    return f'<bdo dir="ltr"{nowrap}>{escape(part)}</bdo>'
 
 
 def in_order_as_text(text: str, *, right_to_left: bool) -> str:

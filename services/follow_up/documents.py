@@ -25,6 +25,7 @@ from retinaq.shared.triage.reading import Action
 from retinaq.shared.triage.steps import RETAKES
 
 Kind = Literal["slip", "letter"]
+BLIND = "This case waits for a blind second read, which you may give. Ask a coordinator to print it."
 
 
 class DocumentQuery(Query):
@@ -56,6 +57,29 @@ class Document(BaseModel):
     caveat: str
 
 
+class Words(dict[str, str]):
+    """Each phrase, with this patient's values in place of its placeholders. It is filled in when it is asked for."""
+
+    def __init__(self, wording: Wording, report: Report, due_on: date | None) -> None:
+        episode, self._wording = report.episode, wording
+        self._values = {
+            "name": episode.name or "",
+            "patient": episode.patient or "",
+            "site": episode.site,
+            "date": episode.started_on,
+            "due": due_on or "",
+            "reader": report.review.reader if report.review else "",
+            "programme": report.rules.name,
+            "contact": report.rules.contact,
+        }
+        self.update(programme_name=self["programme_name"], contact_line=self["contact_line"])
+        self._values |= {"programme": self["programme_name"], "contact": self["contact_line"]}
+
+    def __missing__(self, key: str) -> str:
+        text: str = getattr(self._wording, key)
+        return Template(text).substitute(self._values) if "$" in text else text
+
+
 def compose(connection: Connection, caller: Caller, episode: Row[Any], kind: Kind, language: str | None) -> Document:
     """Word the decision of a row of `EPISODES`."""
     refuse_if_blind(connection, caller, episode)
@@ -67,13 +91,16 @@ def compose(connection: Connection, caller: Caller, episode: Row[Any], kind: Kin
 
 def refuse_if_blind(connection: Connection, caller: Caller, episode: Row[Any]) -> None:
     if only_reads(caller) and is_blind(connection, caller, episode.id):
-        raise Conflict("This case waits for a blind second read, which you may give. Ask a coordinator to print it.")
+        raise Conflict(BLIND)
 
 
 def in_words(connection: Connection, report: Report, kind: Kind, language: str) -> Document:
+    return in_wording(load_wording(connection, language), report, kind, language)
+
+
+def in_wording(wording: Wording, report: Report, kind: Kind, language: str) -> Document:
     episode = report.episode
-    wording = load_wording(connection, language)
-    words = filled(wording, report, report.due_on)
+    words = Words(wording, report, report.due_on)
     pictures = first_pictures(report.photographs, Picture.PREVIEW) if kind == "letter" else {}
     particulars = {
         "label_patient": " · ".join(filter(None, (episode.name, episode.patient))) or episode.file,
@@ -82,6 +109,7 @@ def in_words(connection: Connection, report: Report, kind: Kind, language: str) 
         "label_read": report.review and report.review.created_at.date(),
     }
     decision = report.decision
+    notes = _notes(decision, words) if kind == "letter" else {}
     return Document(
         language=language,
         right_to_left=wording.right_to_left,
@@ -94,36 +122,13 @@ def in_words(connection: Connection, report: Report, kind: Kind, language: str) 
             DocumentEye(title=words[f"{side}_eye"], findings=_findings(report, side, words), picture=pictures.get(side))
             for side in SIDES
         ],
-        notes=[(words[label], text) for label, text in _notes(decision, words).items() if text and kind == "letter"],
+        notes=[(words[label], text) for label, text in notes.items() if text],
         action=decision.action,
         advice=words[f"advice_{decision.advice}"],
         steps=[words[f"step_{step}"] for step in decision.steps if step in RETAKES.values()],
         reader=words["read_by" if report.review else "automated"],
         caveat=words["caveat"],
     )
-
-
-def filled(wording: Wording, report: Report, due_on: date | None) -> dict[str, str]:
-    """Every phrase, with this patient's values in place of its placeholders."""
-    episode = report.episode
-    values = {
-        "name": episode.name or "",
-        "patient": episode.patient or "",
-        "site": episode.site,
-        "date": episode.started_on,
-        "due": due_on or "",
-        "reader": report.review.reader if report.review else "",
-        "programme": report.rules.name,
-        "contact": report.rules.contact,
-    }
-    translated = {
-        "programme": Template(wording.programme_name).substitute(values),
-        "contact": Template(wording.contact_line).substitute(values),
-    }
-    values |= translated
-    phrases = ((key, text) for key, text in vars(wording).items() if isinstance(text, str))
-    words = {key: Template(text).substitute(values) if "$" in text else text for key, text in phrases}
-    return words | {"programme_name": translated["programme"], "contact_line": translated["contact"]}
 
 
 def _findings(report: Report, side: Laterality, words: dict[str, str]) -> list[str]:

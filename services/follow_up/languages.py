@@ -1,7 +1,7 @@
 """Languages by name, and which one a slip or a letter opens in."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
@@ -40,16 +40,27 @@ def is_right_to_left(tag: str) -> bool:
 
 def patients_language(connection: Connection, episode: Row[Any], offered: Collection[str]) -> str | None:
     """The language that the register last gave for the patient, or else their site's, if it is one of those offered."""
-    theirs = episodes.c.patient_id == episode.patient_id if episode.patient_id else episodes.c.id == episode.id
-    for notes in connection.scalars(select(episodes.c.notes).where(theirs).order_by(episodes.c.started_on.desc())):
-        for said in (
-            text.strip().casefold() for heading, text in notes.items() if _HEADING.search(heading.replace("_", " "))
-        ):
-            for tag in offered:
-                if said in map(str.casefold, (tag, *_names(tag))):
-                    return tag
-    of_site = connection.scalar(select(sites.c.language).where(sites.c.id == episode.site_id))
-    return of_site if of_site in offered else None
+    return patients_languages(connection, [episode], offered)[episode.id]
+
+
+def patients_languages(
+    connection: Connection, rows: Sequence[Row[Any]], offered: Collection[str]
+) -> dict[int, str | None]:
+    """The same for several rows of `episodes`, by their ids."""
+    tags = {name.casefold(): tag for tag in reversed(list(offered)) for name in (tag, *_names(tag))}
+    theirs = episodes.c.patient_id.in_({row.patient_id for row in rows if row.patient_id})
+    nobodys = episodes.c.id.in_([row.id for row in rows if not row.patient_id])
+    noted = (
+        select(*episodes.c["id", "patient_id", "notes"]).where(theirs | nobodys).order_by(episodes.c.started_on.desc())
+    )
+    last_given: dict[int, str] = {}
+    for episode in connection.execute(noted):
+        for heading, text in episode.notes.items():
+            if _HEADING.search(heading.replace("_", " ")) and (tag := tags.get(text.strip().casefold())):
+                last_given.setdefault(episode.patient_id or -episode.id, tag)
+    own_sites = sites.c.id.in_({row.site_id for row in rows}) & sites.c.language.in_(offered)
+    of_site = {site.id: site.language for site in connection.execute(select(sites).where(own_sites))}
+    return {row.id: last_given.get(row.patient_id or -row.id) or of_site.get(row.site_id) for row in rows}
 
 
 def _names(tag: str) -> list[str]:

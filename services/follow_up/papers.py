@@ -3,11 +3,12 @@
 A slip or a letter counts as handed over once it is opened: the server cannot know whether it was printed.
 """
 
+from collections.abc import Sequence
 from datetime import datetime, time
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import Connection, Row, bindparam, delete, exists, insert, select
+from sqlalchemy import BindParameter, Connection, Row, bindparam, delete, insert, select
 
 from retinaq.services.follow_up.documents import Kind
 from retinaq.services.http import audit
@@ -24,14 +25,18 @@ from retinaq.shared.triage.episode import lock_episode
 
 _OUTDATED = (papers.c.advice != episodes.c.advice) | (papers.c.findings_digest != episodes.c.findings_digest)
 
-RESULT_CHANGED = exists().where(papers.c.episode_id == episodes.c.id, _OUTDATED) & ~episodes.c.being_graded
+# The sum has SQLite compare two indexes, and read no episode's row.
+_with_outdated = select(episodes.c.id).where(papers.c.episode_id == episodes.c.id + 0, _OUTDATED).correlate(None)
+RESULT_CHANGED = episodes.c.id.in_(_with_outdated) & ~episodes.c.being_graded
 
-# These run for every slip of a batch, so they are built once.
-_OWN = papers.c.episode_id == bindparam("episode")
+_THESE: BindParameter[list[int]] = bindparam("episodes", expanding=True)
+_LOCK = select(episodes.c.id).where(episodes.c.id.in_(_THESE)).order_by(episodes.c.id).with_for_update(key_share=True)
 _DROP_PROVISIONAL = delete(papers).where(
-    _OWN, papers.c.advice == Advice.INCOMPLETE.value, papers.c.created_at >= bindparam("today")
+    papers.c.episode_id.in_(_THESE),
+    papers.c.advice == Advice.INCOMPLETE.value,
+    papers.c.created_at >= bindparam("today"),
 )
-_GIVEN = select(*papers.c["advice", "findings_digest"]).where(_OWN)
+_GIVEN = select(*papers.c["episode_id", "advice", "findings_digest"]).where(papers.c.episode_id.in_(_THESE))
 
 
 class Told(Body):
@@ -41,16 +46,20 @@ class Told(Body):
 
 def record_paper(connection: Connection, episode: Row[Any], kind: Kind) -> None:
     """Note what the slip or letter of this row of `episodes` says."""
-    if lock_episode(connection, episode.id) is None:
-        return
-    own = {"episode": episode.id}
-    digest = episode.findings_digest if kind == "letter" else None
+    record_papers(connection, [episode], kind)
+
+
+def record_papers(connection: Connection, rows: Sequence[Row[Any]], kind: Kind) -> None:
+    """The same for several episodes. One that is no longer there is passed over."""
+    locked = set(connection.scalars(_LOCK, {"episodes": [row.id for row in rows]}))
+    said = [(row.id, row.advice, row.findings_digest if kind == "letter" else None) for row in rows if row.id in locked]
     # A patient who is sent back for a retake is still there to be given the slip that follows it.
-    today = datetime.combine(now().date(), time(), now().tzinfo)
-    if episode.advice != Advice.INCOMPLETE:
-        connection.execute(_DROP_PROVISIONAL, own | {"today": today})
-    if (episode.advice, digest) not in connection.execute(_GIVEN, own).all():
-        connection.execute(insert(papers).values(episode_id=episode.id, advice=episode.advice, findings_digest=digest))
+    if complete := [episode_id for episode_id, advice, _ in said if advice != Advice.INCOMPLETE]:
+        today = datetime.combine(now().date(), time(), now().tzinfo)
+        connection.execute(_DROP_PROVISIONAL, {"episodes": complete, "today": today})
+    given = set(map(tuple, connection.execute(_GIVEN, {"episodes": list(locked)})))
+    if new := [paper for paper in said if paper not in given]:
+        connection.execute(insert(papers), [dict(zip(_GIVEN.selected_columns.keys(), one, strict=True)) for one in new])
 
 
 def earlier_advice(connection: Connection, episode_ids: list[int]) -> dict[int, Advice]:

@@ -1,20 +1,22 @@
 """The slips of a whole batch, for printing at once."""
 
+from functools import cache, partial
 from typing import Any
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, select
 
-from retinaq.services.follow_up.documents import Document, DocumentQuery, in_words, refuse_if_blind
-from retinaq.services.follow_up.languages import patients_language
-from retinaq.services.follow_up.wording import DEFAULT_LANGUAGE, languages
+from retinaq.services.follow_up.documents import BLIND, Document, DocumentQuery, in_wording
+from retinaq.services.follow_up.languages import patients_languages
+from retinaq.services.follow_up.wording import DEFAULT_LANGUAGE, languages, load_wording
 from retinaq.services.http.fields import RowId
 from retinaq.services.http.roles import Caller
+from retinaq.services.worklist.blinding import only_reads, withheld_from
 from retinaq.services.worklist.episodes import EPISODES, Scope
 from retinaq.services.worklist.reports import load_reports
 from retinaq.shared.database.batches import batches
 from retinaq.shared.database.register import episodes
-from retinaq.shared.refusal import Conflict, NotFound
+from retinaq.shared.refusal import NotFound
 
 
 class SlipsQuery(DocumentQuery):
@@ -44,16 +46,18 @@ def batch_slips(
     wanted = EPISODES.where(*Scope(batch=batch_id).conditions(caller), episodes.c.id > (query.cursor or 0))
     rows = connection.execute(wanted.order_by(episodes.c.id).limit(query.limit + 1)).all()
     slips = Slips(items=[], left_out=[], next=rows[query.limit - 1].id if len(rows) > query.limit else None)
-    printed, offered = [], languages(connection)
-    for report in load_reports(connection, rows[: query.limit]):
+    page, printed, offered = rows[: query.limit], [], languages(connection)
+    own = patients_languages(connection, page, offered) if offered[1:] and not query.language else {}
+    withheld = select(episodes.c.id).where(episodes.c.id.in_([row.id for row in page]), withheld_from(caller))
+    blind = set(connection.scalars(withheld)) if only_reads(caller) else set()
+    wording_of = cache(partial(load_wording, connection))
+    for report in load_reports(connection, page, with_photographs=False):
         episode = report.episode
-        try:
-            if episode.being_graded:
-                raise Conflict("Their photographs are still being graded.")
-            refuse_if_blind(connection, caller, episode)
-            language = query.language or (patients_language(connection, episode, offered) if offered[1:] else None)
-            slips.items.append(in_words(connection, report, "slip", language or DEFAULT_LANGUAGE))
+        if episode.being_graded or episode.id in blind:
+            why = "Their photographs are still being graded." if episode.being_graded else BLIND
+            slips.left_out.append(LeftOut(patient=episode.patient or episode.file, why=why))
+        else:
+            language = query.language or own.get(episode.id) or DEFAULT_LANGUAGE
+            slips.items.append(in_wording(wording_of(language), report, "slip", language))
             printed.append(episode)
-        except Conflict as obstacle:
-            slips.left_out.append(LeftOut(patient=episode.patient or episode.file, why=str(obstacle)))
     return slips, printed

@@ -38,7 +38,8 @@ def record_sight(action: str, *, episode_id: int | None = None, site_id: int | N
 
 def record_sights(action: str, episode_ids: Iterable[int]) -> None:
     """The same, with an entry for each of several cases."""
-    _write_or_keep([_entry(action, episode_id, None, None) for episode_id in episode_ids])
+    entry = _entry(action, None, None, None)
+    _write_or_keep([entry | {"episode_id": episode_id} for episode_id in episode_ids])
 
 
 def _write_or_keep(entries: list[_Entry]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Row, exists, select, update
 
 from retinaq.services.follow_up.call_lists import due_for_recall
-from retinaq.services.follow_up.documents import filled
+from retinaq.services.follow_up.documents import Words
 from retinaq.services.follow_up.languages import patients_language
 from retinaq.services.follow_up.papers import earlier_advice, record_paper
 from retinaq.services.follow_up.wording import DEFAULT_LANGUAGE, languages, load_wording
@@ -138,7 +138,7 @@ def _worded(connection: Connection, report: Report, is_result: bool, last_advice
     case = report.episode
     wording = load_wording(connection, patients_language(connection, case, languages(connection)) or DEFAULT_LANGUAGE)
     due_on = report.due_on if is_result else report.decision.next_screening(report.rules, case.started_on)
-    words = filled(wording, report, due_on)
+    words = Words(wording, report, due_on)
     keys = ["message_opening", "message_due_for_screening"]
     if is_result:
         earlier = {last_advice, earlier_advice(connection, [case.id]).get(case.id)}

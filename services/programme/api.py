@@ -158,7 +158,7 @@ def export_training(scope: Scope) -> Response:
 @blueprint.input(Scope, location="query", arg_name="scope")
 def export_fhir(scope: Scope) -> Response:
     """A FHIR R4 bundle with a DiagnosticReport for each episode of an identified patient."""
-    bundle = fhir_bundle(_exported(scope), load_naming(backend().database))
+    bundle = fhir_bundle(_exported(scope, with_photographs=False), load_naming(backend().database))
     return _download(bundle, "fhir.json", "application/fhir+json", scope)
 
 
@@ -184,8 +184,10 @@ def _key() -> str:
         return programme_key(connection)
 
 
-def _exported(scope: Scope, *conditions: ColumnElement[bool]) -> Iterator[Report]:
-    return stream_reports(backend().database, [*scope.conditions(caller()), *conditions])
+def _exported(scope: Scope, *conditions: ColumnElement[bool], with_photographs: bool = True) -> Iterator[Report]:
+    return stream_reports(
+        backend().database, [*scope.conditions(caller()), *conditions], with_photographs=with_photographs
+    )
 
 
 def _download(content: Iterator[str] | Iterator[bytes], name: str, kind: str, scope: Scope) -> Response:

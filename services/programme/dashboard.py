@@ -1,17 +1,29 @@
 """The figures by which a programme watches itself."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Callable, Sequence
+from datetime import date, datetime
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, exists, func, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    ScalarSelect,
+    String,
+    case,
+    false,
+    func,
+    literal,
+    select,
+    type_coerce,
+    union_all,
+)
 
 from retinaq.services.http.roles import Caller
 from retinaq.services.programme.referral_figures import Pathway, referral_figures
 from retinaq.services.worklist.episodes import SITE_NAME, Scope
-from retinaq.services.worklist.listing import TIER_OF_RANK
 from retinaq.shared.database.batches import batches, jobs
 from retinaq.shared.database.clinic import reviews
 from retinaq.shared.database.columns import now
@@ -19,9 +31,10 @@ from retinaq.shared.database.register import episodes, sites
 from retinaq.shared.domain import Grade, Status, Tier
 from retinaq.shared.triage.episode import load_rules
 from retinaq.shared.triage.reading import Action, Outcome
-from retinaq.shared.triage.tiers import RANKS, REVIEWED_RANK
+from retinaq.shared.triage.tiers import RANKS
 
 _Conditions = Sequence[ColumnElement[bool]]
+_Among = Callable[[ColumnElement[Any]], _Conditions]
 
 
 class Quality(BaseModel):
@@ -71,73 +84,106 @@ class Dashboard(BaseModel):
 
 def dashboard(connection: Connection, caller: Caller, scope: Scope) -> Dashboard:
     within = scope.conditions(caller)
-    # As a WHERE, a range of days would take the planner off the index that holds all that is counted.
-    by_grade = select(episodes.c.grade, func.count().filter(*within)).group_by(episodes.c.grade)
-    grades = Counter(dict(connection.execute(by_grade).all()))
+    each_grade = (_count(episodes.c.grade == grade, *within) for grade in (*map(int, Grade), None))
+    *grades, without_grade = connection.execute(select(*each_grade)).one()
+    among = _among(connection, scope)
+    own_sites = [] if caller.all_sites and not scope.site else Scope(site=scope.site).conditions(caller)
     outcomes, pathways = referral_figures(connection, within)
     return Dashboard(
-        screenings=grades.total(),
-        grades=[grades[grade] for grade in Grade],
-        without_grade=grades[None],
-        quality=_quality(connection, caller, scope),
+        screenings=sum(grades) + without_grade,
+        grades=grades,
+        without_grade=without_grade,
+        quality=_quality(connection, caller, scope, among),
         backlog=_backlog(connection, within),
-        time_to_review=_time_to_review(connection, [] if scope == Scope() and caller.all_sites else within),
+        time_to_review=_time_to_review(connection, own_sites, among),
         agreement=_agreement(connection, within),
         referrals=outcomes,
         pathways=pathways,
     )
 
 
-def _quality(connection: Connection, caller: Caller, scope: Scope) -> list[Quality]:
-    """Counted by batch, in the order of an index. Sorting every photograph by site would take several times as long."""
-    groups = jobs.c["batch_id", "camera", "status"]
-    by_batch = select(*groups, func.count(jobs.c.episode_id).label("photographs")).group_by(*groups)
-    if scope.since or scope.until or scope.batch or scope.case:
-        by_batch = by_batch.where((jobs.c.episode_id + 0).in_(select(episodes.c.id).where(*scope.conditions(caller))))
-    if scope.site or not caller.all_sites:
-        theirs = select(batches.c.id).where(caller.site_filter(batches.c.site_id))
-        by_batch = by_batch.where(
-            jobs.c.batch_id.in_(theirs.where(batches.c.site_id == (scope.site or batches.c.site_id)))
-        )
-    counts = by_batch.subquery()
-    named = select(counts, batches.c.site_id, SITE_NAME.label("site")).select_from(
-        counts.join(batches, batches.c.id == counts.c.batch_id).join(sites)
+def _count(*which: ColumnElement[bool]) -> ScalarSelect[int]:
+    """To count a stretch of an index takes a third as long as to group it."""
+    return select(func.count()).select_from(episodes).where(*which).scalar_subquery()
+
+
+def _among(connection: Connection, scope: Scope) -> _Among:
+    """Gives the conditions under which an episode's id is in the scope, whatever its site.
+
+    A list of a year's ids is slow to make and to search. They lie nearly in one run, so the gaps are listed instead.
+    """
+    which = scope.apart_from_sites()
+    if not which:
+        return lambda _: []
+    chosen = select(episodes.c.id).where(*which)
+    ids = chosen.subquery().c.id
+    count, first, last = connection.execute(select(func.count(), func.min(ids), func.max(ids))).one()
+    if not count:
+        return lambda _: [false()]
+    if scope.batch or scope.case or 2 * count < last - first:
+        return lambda episode_id: [episode_id.between(first, last), (episode_id + 0).in_(chosen)]
+    on_other_days = (
+        episodes.c.started_on < (scope.since or date.min),
+        episodes.c.started_on > (scope.until or date.max),
     )
-    found: dict[tuple[int, str | None], Quality] = {}
-    for row in connection.execute(named.where(counts.c.photographs > 0)):
-        if row.status in (Status.GRADED, Status.UNGRADABLE):
-            nothing_yet = Quality(site=row.site, camera=row.camera, photographs=0, ungradable=0)
-            quality = found.setdefault((row.site_id, row.camera), nothing_yet)
-            quality.photographs += row.photographs
-            quality.ungradable += row.photographs * (row.status is Status.UNGRADABLE)
-    return sorted(found.values(), key=lambda q: (-q.ungradable / q.photographs, q.site, q.camera or ""))
+    in_run = select(episodes.c.id).where((episodes.c.id + 0).between(first, last))
+    gaps = union_all(*map(in_run.where, on_other_days))
+    return lambda episode_id: [episode_id.between(first, last), episode_id.not_in(gaps)]
+
+
+def _quality(connection: Connection, caller: Caller, scope: Scope, among: _Among) -> list[Quality]:
+    """Counted by batch and camera, each of which is a stretch of an index."""
+    theirs = select(*batches.c["id", "site_id"], _next_camera(batches.c.id).label("camera"))
+    theirs = theirs.where(caller.site_filter(batches.c.site_id), batches.c.site_id == (scope.site or batches.c.site_id))
+    # Each batch's cameras in turn. After the last comes null, which stands for the files that name none.
+    used = theirs.cte(recursive=True)
+    following = _next_camera(used.c.id, jobs.c.camera > used.c.camera)
+    used = used.union_all(select(*used.c["id", "site_id"], following).where(used.c.camera.is_not(None)))
+
+    def total(status: Status) -> ColumnElement[int]:
+        counting = select(func.count()).where(jobs.c.batch_id == used.c.id, jobs.c.status == status)
+        counting = counting.where(*among(jobs.c.episode_id) or [jobs.c.episode_id > 0])
+        unnamed, named = counting.where(jobs.c.camera.is_(None)), counting.where(jobs.c.camera == used.c.camera)
+        return func.sum(case((used.c.camera.is_(None), unnamed.scalar_subquery()), else_=named.scalar_subquery()))
+
+    groups = used.c["site_id", "camera"]
+    totals = select(*groups, total(Status.GRADED).label("graded"), total(Status.UNGRADABLE).label("ungradable"))
+    counts = totals.group_by(*groups).subquery()
+    found = [
+        Quality(site=row.site, camera=row.camera, photographs=row.graded + row.ungradable, ungradable=row.ungradable)
+        for row in connection.execute(
+            select(counts, SITE_NAME.label("site")).join(sites, sites.c.id == counts.c.site_id)
+        )
+        if row.graded or row.ungradable
+    ]
+    return sorted(found, key=lambda q: (-q.ungradable / q.photographs, q.site, q.camera or ""))
+
+
+def _next_camera(batch_id: ColumnElement[int], *after: ColumnElement[bool]) -> ScalarSelect[str]:
+    return select(func.min(jobs.c.camera)).where(jobs.c.batch_id == batch_id, *after).scalar_subquery()
 
 
 def _backlog(connection: Connection, within: _Conditions) -> dict[Tier, Backlog]:
-    by_rank = select(episodes.c.rank, func.count()).where(*within).group_by(episodes.c.rank)
-    rules, overdue = load_rules(connection), dict[int, int]()
-    for tier in Tier:  # one at a time, each is a stretch of the worklist's index
-        if allowed := rules.time_to_read(tier):
-            late = by_rank.where(episodes.c.rank.in_(RANKS[tier]), episodes.c.waiting_since < now() - allowed)
-            overdue.update(connection.execute(late).all())
-    unread = by_rank.add_columns(func.min(episodes.c.waiting_since)).where(episodes.c.rank < REVIEWED_RANK)
-    found = {tier: Backlog() for tier in Tier}
-    for rank, waiting, oldest in connection.execute(unread):
-        backlog = found[TIER_OF_RANK[rank]]
-        backlog.waiting += waiting
-        backlog.overdue += overdue.get(rank, 0)
-        backlog.oldest = min(oldest, backlog.oldest or oldest)
+    rules, found = load_rules(connection), {}
+    for tier in Tier:
+        allowed, figures = rules.time_to_read(tier), []
+        for rank in RANKS[tier]:
+            own = (episodes.c.rank == rank, *within)
+            late = _count(*own, episodes.c.waiting_since < now() - allowed) if allowed else literal(0)
+            oldest = select(func.min(episodes.c.waiting_since)).where(*own).scalar_subquery()
+            figures.append(connection.execute(select(_count(*own), late, oldest)).one())
+        waiting, overdue, since = zip(*figures, strict=True)
+        found[tier] = Backlog(waiting=sum(waiting), overdue=sum(overdue), oldest=min(filter(None, since), default=None))
     return found
 
 
-def _time_to_review(connection: Connection, within: _Conditions) -> dict[Tier, TimeToReview]:
-    first_reads = select(*reviews.c["tier", "waited_hours", "late"])
-    earlier = reviews.alias("earlier")
-    read_before = exists().where(earlier.c.episode_id == reviews.c.episode_id, earlier.c.id < reviews.c.id)
-    hours, late = defaultdict(list), Counter[Tier]()
-    if within:
-        first_reads = first_reads.join(episodes).where(*within)
-    for tier, waited, was_late in connection.execute(first_reads.where(~read_before)).all():
+def _time_to_review(connection: Connection, own_sites: _Conditions, among: _Among) -> dict[Tier, TimeToReview]:
+    firsts = select(func.min(reviews.c.id)).where(*among(reviews.c.episode_id)).group_by(reviews.c.episode_id)
+    if own_sites:
+        firsts = firsts.join(episodes, episodes.c.id == reviews.c.episode_id + 0).where(*own_sites)
+    first_reads = select(type_coerce(reviews.c.tier, String), *reviews.c["waited_hours", "late"])
+    hours, late = defaultdict(list), defaultdict[str, int](int)
+    for tier, waited, was_late in connection.execute(first_reads.where(reviews.c.id.in_(firsts))).all():
         hours[tier].append(waited)
         late[tier] += was_late
     return {
@@ -159,11 +205,11 @@ def _agreement(connection: Connection, within: _Conditions) -> Agreement:
     decisions = select(*compared, func.count().filter(*within).label("cases"))
     decisions = decisions.join(episodes, episodes.c.decision_id == reviews.c.id).where(episodes.c.decision_id > 0)
     eyes, patients = np.zeros((len(Grade), len(Grade)), int), Counter[tuple[bool, bool]]()
-    for row in connection.execute(decisions.group_by(*compared)):
-        patients[row.referable, row.model_referable] += row.cases
-        for pair in ((row.left_grade, row.model_left_grade), (row.right_grade, row.model_right_grade)):
+    for left, model_left, right, model_right, *refer, cases in connection.execute(decisions.group_by(*compared)):
+        patients[refer[0], refer[1]] += cases
+        for pair in ((left, model_left), (right, model_right)):
             if None not in pair:
-                eyes[pair] += row.cases
+                eyes[pair] += cases
     weights = np.subtract.outer(range(len(Grade)), range(len(Grade))) ** 2
     by_chance = (weights * np.outer(eyes.sum(axis=1), eyes.sum(axis=0))).sum()
     return Agreement(

@@ -44,11 +44,16 @@ def referral_figures(
     """The referrals by outcome, with those that were withdrawn, and the others by kind."""
     counts = (func.count().filter(holds).label(name) for name, holds in _COUNTED.items())
     groups = referrals.c["outcome", "action"]
-    counted = (referrals.c.id == episodes.c.referral_id) | (referrals.c.outcome == Outcome.WITHDRAWN.value)
-    grouped = select(*groups, func.count().label("referred"), *counts).join_from(referrals, episodes)
+    grouped = select(*groups, func.count().label("referred"), *counts).where(*within).group_by(*groups)
+    # The sums keep SQLite on the index of referred episodes, so that it reads none of their rows.
+    current = (referrals.c.id == episodes.c.referral_id + 0) & (referrals.c.episode_id + 0 == episodes.c.id + 0)
+    standing = grouped.join_from(episodes, referrals, current).where(
+        episodes.c.referral_id > 0, referrals.c.outcome != Outcome.WITHDRAWN.value
+    )
+    withdrawn = grouped.join_from(referrals, episodes).where(referrals.c.outcome == Outcome.WITHDRAWN.value)
     outcomes = dict.fromkeys(Outcome, 0)
     kinds = {action: Counter[str]() for action in Action if action is not Action.RECALL}
-    for row in connection.execute(grouped.where(*within, counted).group_by(*groups)):
+    for row in (*connection.execute(standing), *connection.execute(withdrawn)):
         outcomes[row.outcome] += row.referred
         if row.outcome != Outcome.WITHDRAWN:
             kinds[row.action].update({name: getattr(row, name) for name in ("referred", *_COUNTED)})

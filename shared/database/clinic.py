@@ -105,8 +105,9 @@ patient_marks = table(
 # What the patient has been told: by a slip, a letter or a call about a changed result.
 papers = table(
     "papers",
-    Column("episode_id", ForeignKey("episodes.id"), nullable=False, index=True),
+    Column("episode_id", ForeignKey("episodes.id"), nullable=False),
     Column("created_at", UtcDateTime, nullable=False, default=now),
     Column("advice", String(16), nullable=False),
     Column("findings_digest", String(16)),  # of a letter, by whose findings an eye doctor will go
+    Index("ix_papers_given", "episode_id", "advice", "findings_digest"),
 )

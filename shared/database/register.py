@@ -102,8 +102,11 @@ episodes = table(
     Column("claimed_by", Integer),
     Column("claimed_until", UtcDateTime),
     # The dashboard counts from these without reading the rows.
-    Index("ix_episodes_grades", "grade", "site_id", "started_on"),
+    Index("ix_episodes_grades", "grade", "started_on", "site_id"),
     Index("ix_episodes_decided", "decision_id", "site_id", "started_on"),
+    Index("ix_episodes_referred", "referral_id", "site_id", "started_on"),
+    Index("ix_episodes_waiting", "rank", "waiting_since", "site_id", "started_on"),
+    Index("ix_episodes_advice", "advice", "id", "findings_digest"),  # to compare with `ix_papers_given`
 )
 
 Index(
