@@ -11,7 +11,7 @@ from retinaq.services.client.server import Server
 from retinaq.services.intake.schemas import Job
 from retinaq.shared.domain import Layer, mask_name
 from retinaq.shared.errors import OperatorError
-from retinaq.shared.masks import in_original
+from retinaq.shared.masks import as_png, in_original
 from retinaq.shared.runtime.store import unbundle
 
 
@@ -32,7 +32,7 @@ def write_masks(server: Server, jobs: Sequence[Job], folder: Path) -> Iterator[s
             for layer in Layer:
                 if data := pictures.get(mask_name(layer)):
                     mask = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE), np.uint8)
-                    (folder / f"{name}.{layer}.png").write_bytes(cv2.imencode(".png", in_original(mask, frame))[1].data)
+                    (folder / f"{name}.{layer}.png").write_bytes(as_png(in_original(mask, frame)))
         except (OperatorError, OSError) as error:
             return f"The masks of {job.file} were not written: {error}"
         return None
