@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, func, insert, select, update
 
 from retinaq.services.http import audit
 from retinaq.services.http.roles import Caller, Permission
@@ -25,6 +25,16 @@ BATCHES = select(
     sites.c.name.label("site"),
 ).join(sites)
 _RATE_SAMPLE = 50
+
+# These run for every poll of a batch, so they are built once.
+_OWN = jobs.c.batch_id == bindparam("batch")
+_TALLY = select(jobs.c.status, jobs.c.stage, func.count()).where(_OWN).group_by(jobs.c.status, jobs.c.stage)
+_LATEST_TIMES = (
+    select(jobs.c.finished_at)
+    .where(_OWN, jobs.c.status == Status.GRADED, jobs.c.stage == Stage.GRADING)
+    .order_by(jobs.c.id.desc())
+    .limit(_RATE_SAMPLE)
+)
 
 
 def find_batch(connection: Connection, by: Caller, batch_id: int) -> Row[Any]:
@@ -96,9 +106,8 @@ def open_batch(connection: Connection, by: Caller, new: NewBatch) -> tuple[Row[A
 
 
 def progress(connection: Connection, batch: Row[Any]) -> Progress:
-    tally = select(jobs.c.status, jobs.c.stage, func.count()).where(jobs.c.batch_id == batch.id)
     counts, stages = Counter(dict.fromkeys(Status, 0)), dict.fromkeys(Stage, 0)
-    for status, stage, count in connection.execute(tally.group_by(jobs.c.status, jobs.c.stage)):
+    for status, stage, count in connection.execute(_TALLY, {"batch": batch.id}):
         counts[status] += count
         if status is Status.RUNNING:
             stages[stage] = count
@@ -111,10 +120,7 @@ def progress(connection: Connection, batch: Row[Any]) -> Progress:
 
 def _seconds_for(connection: Connection, batch_id: int, unfinished: int) -> float | None:
     """At the rate of the batch's latest photographs."""
-    graded = select(jobs.c.finished_at).where(
-        jobs.c.batch_id == batch_id, jobs.c.status == Status.GRADED, jobs.c.stage == Stage.GRADING
-    )
-    times = connection.scalars(graded.order_by(jobs.c.id.desc()).limit(_RATE_SAMPLE)).all()
+    times = connection.scalars(_LATEST_TIMES, {"batch": batch_id}).all()
     if len(times) < 2:
         return None
     return float(round(unfinished * (now() - min(times)).total_seconds() / (len(times) - 1), 1))

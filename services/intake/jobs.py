@@ -52,10 +52,10 @@ def all_jobs(connection: Connection, batch_id: int) -> Iterator[BriefJob]:
     columns = JOBS.with_only_columns(
         *jobs.c["id", "path", "eye", "status", "reason"], patients.c.identifier, results.c.assessment
     )
-    for job in connection.execute(columns.where(jobs.c.batch_id == batch_id)):
-        result: Any = job.assessment and BriefResult.model_validate_json(job.assessment)
-        eye = job.eye or (result and result.eye)
-        yield BriefJob(job.id, job.path, job.identifier, eye, job.status, job.reason, result)
+    rows: Any = connection.execute(columns.where(jobs.c.batch_id == batch_id).execution_options(yield_per=1000))
+    for job_id, path, eye, status, reason, patient, assessment in rows:
+        result: Any = assessment and BriefResult.model_validate_json(assessment)
+        yield BriefJob(job_id, path, patient, eye or (result and result.eye), status, reason, result)
 
 
 def shown(job: _Row) -> Job:

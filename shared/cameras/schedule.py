@@ -31,6 +31,7 @@ _latest = _LATEST.order_by(jobs.c.id.desc()).limit(bindparam("count")).subquery(
 _PATIENTS = select(func.count(distinct(WHOSE))).join_from(_latest, episodes, episodes.c.id == _latest.c.episode_id)
 _FIRST = select(func.min(_latest.c.id))
 _MORE_TO_COME = select(exists().where(jobs.c.batch_id.in_(select(_latest.c.batch_id)), jobs.c.status == Status.QUEUED))
+_UNLEARNED = select(cameras.c.unlearned).where(cameras.c.id == bindparam("camera"))
 _WAITING = select(cameras).where(_DUE).order_by(cameras.c.learning_from).with_for_update(skip_locked=True)
 
 
@@ -51,7 +52,7 @@ class Lesson(NamedTuple):
 def ask_if_due(connection: Connection, camera_id: int) -> None:
     """Call it in the transaction that stores a result, so that the batch is at no moment finished too early."""
     this = cameras.c.id == camera_id
-    unlearned = connection.execute(select(cameras.c.unlearned).where(this)).scalar_one()
+    unlearned = connection.execute(_UNLEARNED, {"camera": camera_id}).scalar_one()
     if (
         connection.execute(_PATIENTS, {"camera": camera_id, "count": min(unlearned, WINDOW)}).scalar_one()
         >= PATIENTS_A_LOOK

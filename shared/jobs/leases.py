@@ -64,6 +64,11 @@ _CHANGE = update(jobs).where(_HELD).returning(*jobs.c["episode_id", "batch_id", 
 _RECORD = insert(results).returning(results.c.id)
 _PLAIN_SHOT = Shot()
 _LINK = update(jobs).where(_SAME_ATTEMPT)
+_EXPIRED = (
+    select(*_TICKET, jobs.c.claimed, jobs.c.lease_until)
+    .where(_RUNNING, ~jobs.c.lease_until.between(bindparam("earliest"), bindparam("latest")))
+    .with_for_update(skip_locked=True)
+)
 
 
 @dataclass(frozen=True)
@@ -182,12 +187,9 @@ def recover(
     the database or the whole machine went away, which is not the photograph's doing.
     """
     moment = now()
-    # A lease far in the future means that the clock was set back, as a power cut can do.
-    expired = _RUNNING & ~jobs.c.lease_until.between(moment, moment + 3 * lease)
     again = []
-    for job in connection.execute(
-        select(*_TICKET, jobs.c.claimed, jobs.c.lease_until).where(expired).with_for_update(skip_locked=True)
-    ).all():
+    # A lease far in the future means that the clock was set back, as a power cut can do.
+    for job in connection.execute(_EXPIRED, {"earliest": moment, "latest": moment + 3 * lease}).all():
         ticket = Ticket(job.id, job.attempt, job.stage)
         if job.claimed and watched_since < job.lease_until - lease < moment:
             fault(connection, ticket, KEPT_STOPPING, max_attempts)

@@ -19,6 +19,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from http import HTTPStatus
+from itertools import accumulate
 from typing import IO, Any
 from urllib.parse import urlsplit
 
@@ -126,8 +127,9 @@ class Store:
         """
         if not self._folder:
             return
-        folders = {self._folder / self._bucket / key for key in keys}
-        folders |= {above for folder in folders for above in folder.parents if above.is_relative_to(self._folder)}
+        folders: set[str] = set()
+        for key in keys:
+            folders.update(accumulate([str(self._folder), self._bucket, *key.split("/")], os.path.join))
         for folder in folders:
             descriptor = os.open(folder, os.O_RDONLY)
             try:

@@ -33,8 +33,16 @@ def smoothed(picture: Array) -> Array:
 
 def sample(smooth: Array, places: Array) -> Array:
     """A row of a `smoothed` picture's values for each place, which is an x, a y and a radius."""
+    return sample_at(smooth, sample_points(places))
+
+
+def sample_points(places: Array) -> tuple[Array, Array]:
     points = (places[:, None, :2] + places[:, None, 2:] * SAMPLES).astype(np.float32)
-    return cv2.remap(smooth, points[..., 0], points[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return points[..., 0].copy(), points[..., 1].copy()
+
+
+def sample_at(smooth: Array, points: tuple[Array, Array]) -> Array:
+    return cv2.remap(smooth, *points, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def depths_of(darkening: Array) -> Depths:

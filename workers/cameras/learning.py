@@ -90,7 +90,8 @@ def _shades(planes: Sequence[Plane], places: Array) -> list[Array]:
         reach = _reach(radius)
         steps = np.arange(-reach, reach + 1)
         rows, columns = ((round(middle) + steps).clip(0, FIELD_SIDE - 1) for middle in (y, x))
-        seen = _middle_mean(np.stack([plane.green[rows[:, None], columns] for plane in planes])) * STEP
+        pixels = rows[:, None] * FIELD_SIDE + columns
+        seen = _middle_mean(np.stack([plane.green.take(pixels) for plane in planes])) * STEP
         centring = np.array([[1, 0, round(x) - x], [0, 1, round(y) - y]])
         centred = cv2.warpAffine(seen, centring, seen.shape, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
         typical: Array = cv2.GaussianBlur(centred, (0, 0), radius / 6)
@@ -119,4 +120,6 @@ def _colours(planes: Sequence[Plane], places: Array) -> Array:
 def _middle_mean(values: Array) -> Array:
     """Of the middle half along the first axis: as deaf to vessels as a median, and finer than a step."""
     quarter = len(values) // 4
-    return np.asarray(np.sort(values, axis=0)[quarter : len(values) - quarter].mean(axis=0, dtype=np.float32))
+    return np.asarray(
+        np.sort(values, axis=0, kind="stable")[quarter : len(values) - quarter].mean(axis=0, dtype=np.float32)
+    )

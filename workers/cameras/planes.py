@@ -47,7 +47,7 @@ class Plane:
     def likeness(self, other: "Plane") -> float:
         """The best correlation of two eyes' vessels, at any shift. The middle stays alike when a copy is turned."""
         pairs = zip(self.vessels, other.vessels, strict=True)
-        return max(float(np.fft.irfft2(own * its.conj()).max()) for own, its in pairs)
+        return max(_correlation(own, its) for own, its in pairs)
 
     def is_same_eye(self, other: "Plane") -> bool:
         return self.likeness(other) > _SAME_EYE
@@ -91,4 +91,10 @@ def _vessels(green: Array) -> Array:
 
 
 def _spectrum(coarse: Array) -> Array:
-    return np.asarray(np.fft.rfft2(coarse / (np.linalg.norm(coarse) + 1e-6)))
+    return cv2.dft(coarse / np.float32(np.linalg.norm(coarse) + 1e-6))
+
+
+def _correlation(spectrum: Array, other: Array) -> float:
+    """At the best shift. Learning asks this of every two photographs, and OpenCV is far quicker than NumPy."""
+    product = cv2.mulSpectrums(spectrum, other, 0, conjB=True)
+    return float(cv2.idft(product, flags=cv2.DFT_REAL_OUTPUT).max()) / product.size

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from retinaq.workers.arrays import Array, resized
-from retinaq.workers.cameras.depths import SAMPLES, Depths, depths_of, sample, smoothed
+from retinaq.workers.cameras.depths import SAMPLES, Depths, depths_of, sample_at, sample_points, smoothed
 from retinaq.workers.cameras.planes import STEP
 from retinaq.workers.enhancement.field_of_view import FIELD_SIDE
 
@@ -29,11 +29,10 @@ class Spots(NamedTuple):
 
 def find_spots(planes: Sequence[Array], ranks: Sequence[int], most: int, foveae: Sequence[Point]) -> Spots:
     """For each of `ranks`, the `most` places that are deepest in the photograph of that rank, counted from 1."""
-    smooth = np.stack([_for_search(plane) for plane in planes], axis=-1)
-    smooth.sort(axis=-1, kind="stable")
+    smooth = np.stack([_for_search(plane) for plane in planes])
     found, taken = [], _near_the_edge(smooth)
     for rank in ranks:
-        peaks = _peaks(smooth[..., -rank].astype(np.float32) * STEP / 2, taken, most)
+        peaks = _peaks(ranked(smooth, rank).astype(np.float32) * STEP / 2, taken, most)
         places = _centred(planes, (peaks + 0.5) * FIELD_SIDE / SEARCH_SIDE - 0.5, rank)
         found.append(places)
         for x, y, radius in (places * SEARCH_SIDE / FIELD_SIDE).tolist():
@@ -48,7 +47,8 @@ def depths_in(planes: Sequence[Array], places: Array) -> Depths:
         return depths_of(np.zeros((len(planes), 0, len(SAMPLES))))
     scale = len(planes[0]) / FIELD_SIDE
     scaled = places * scale + np.array([1, 1, 0]) * (scale - 1) / 2
-    return depths_of(np.stack([sample(smoothed(plane.astype(np.float32)), scaled) for plane in planes]) * STEP)
+    points = sample_points(scaled)
+    return depths_of(np.stack([sample_at(smoothed(plane.astype(np.float32)), points) for plane in planes]) * STEP)
 
 
 def _are_foveae(places: Array, foveae: Sequence[Point]) -> Array:
@@ -63,10 +63,21 @@ def _for_search(plane: Array) -> Array:
     return np.asarray(cv2.addWeighted(small, 1, small, 1, 0, dtype=cv2.CV_8S))
 
 
-def _near_the_edge(ranked: Array) -> Array:
+def ranked(planes: Array, rank: int) -> Array:
+    """At each pixel of 8-bit planes, the highest value that `rank` of them reach. Halving is quicker than sorting."""
+    reached = np.full(planes.shape[1:], -128, np.int8)
+    for step in (-128, 64, 32, 16, 8, 4, 2, 1):  # the first wraps round to 0
+        tried, count = reached + np.int8(step), np.zeros(reached.shape, np.uint8)
+        for plane in planes:
+            count += (plane >= tried).view(np.uint8)
+        reached += (count >= rank).view(np.int8) * np.int8(step)
+    return reached
+
+
+def _near_the_edge(planes: Array) -> Array:
     """Outside the field every plane is 0, and at its edge a dim rim would pass for a row of spots."""
-    quarter = ranked.shape[-1] // 4
-    blank = (ranked[..., quarter] == 0) & (ranked[..., -quarter] == 0)
+    quarter = len(planes) // 4
+    blank = (ranked(planes, len(planes) - quarter) == 0) & (ranked(planes, quarter) == 0)
     outside = cv2.morphologyEx(blank.astype(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     outside[[0, -1]] = outside[:, [0, -1]] = 1
     return cv2.dilate(outside, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9)))

@@ -24,6 +24,7 @@ from retinaq.shared.runtime.readiness import note_outage
 from retinaq.shared.runtime.store import MissingObject, bundle, pictures_key, unbundle
 from retinaq.workers.tasks.cleaning import Cleaner, Cleaners
 from retinaq.workers.tasks.looking import Looker
+from retinaq.workers.tasks.memory import give_back_memory
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -88,6 +89,7 @@ class Runner:
             log.exception("a look at a camera failed", extra={"camera": look.camera_id})
         finally:
             self.looking = None
+            give_back_memory()
             self._backend.broker.wake({"processor cameras": time.thread_time() - used})
 
     def _look(self, look: Look, lesson: Lesson) -> None:
