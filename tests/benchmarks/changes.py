@@ -3,7 +3,6 @@
 The cost is in thousands of steps of SQLite's virtual machine, which no other work on the machine alters.
 """
 
-import random
 from collections import Counter
 
 from sqlalchemy import event, update
@@ -11,19 +10,18 @@ from sqlalchemy import event, update
 from retinaq.services.access.bootstrap import ensure_administrator
 from retinaq.services.web.app import create_app
 from retinaq.shared.changes import has_unplaced, note_changes, place_changes
-from retinaq.shared.database.register import episodes, patients, sites
+from retinaq.shared.database.register import episodes, patients
 from tests.benchmarks.empty_backend import empty_backend
-from tests.benchmarks.worklist import CAMP, store_camp
+from tests.benchmarks.many_patients import store_programme
 from tests.support.camps import api_client
-from tests.support.jobs import add_row, write
+from tests.support.jobs import write
 
 
 def measure(backend, count):
-    site, chance, steps = add_row(backend, sites, name="Site"), random.Random(0), Counter()
-    for number in range(count // CAMP):
-        store_camp(backend, number, site, chance)
-    write(backend, note_changes)
+    steps = Counter()
     write(backend, ensure_administrator, "token")
+    store_programme(backend, count)
+    write(backend, note_changes)
     api = api_client(create_app(backend), "token")
 
     @event.listens_for(backend.database.engine, "checkout")

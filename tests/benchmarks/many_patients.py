@@ -38,17 +38,17 @@ REVIEW = {"user_id": 1, "read_round": 1, "step": "unread", "reading": READING, "
 REVIEW |= dict.fromkeys(("referable", "model_referable"), True)
 
 
-def store_programme(backend, size):
+def store_programme(backend, size, camp=CAMP):
     """The tables must be empty, but for one user, since rows are known by the ids that they are going to get."""
     places, chance = [add_row(backend, sites, name=f"Site {number}") for number in range(10)], random.Random(0)
     for site in places:  # so a camera has its site's id
         add_row(backend, cameras, site_id=site, name="Camera", model="Camera", width=512, height=512)
     referral_ids = count(1)
-    for number in range(size // CAMP):
+    for number in range(size // camp):
         site, day = places[number % len(places)], now() - timedelta(days=2 * number)
         rows = {table: [] for table in (patients, episodes, jobs, results, papers, reviews, referrals, calls)}
         batch = new_batch(backend, site)
-        for person in range(number * CAMP + 1, (number + 1) * CAMP + 1):
+        for person in range(number * camp + 1, (number + 1) * camp + 1):
             [tier] = chance.choices(list(SHARES), SHARES.values())
             _add_screening(rows, person, site, batch, day, tier, chance)
             if tier in (Tier.URGENT, Tier.REFER) and chance.random() < 0.75:

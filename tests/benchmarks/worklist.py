@@ -1,4 +1,4 @@
-"""Answer times of pages and calls: `python -m tests.benchmarks.worklist [--patients N] [--postgresql] [--only TEXT]`.
+"""Answer times of pages and calls: `python -m tests.benchmarks.worklist`, with `--help` for its options.
 
 Every GET route is asked, and every change whose cost could grow with the number of patients. Calls go through the Flask
 application, with its login and audit log but without a socket. The processor time leaves out PostgreSQL's own.
@@ -6,10 +6,13 @@ application, with its login and audit log but without a socket. The processor ti
 
 import io
 import re
+import shutil
 import statistics
 import time
+from contextlib import contextmanager
 from datetime import timedelta
 from itertools import count
+from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
@@ -27,7 +30,7 @@ from tests.support.jobs import rows, write
 
 TARGET_MS, REPEATS = 100, 5
 NOT_ASKED = r"/static/.*|/(healthz|readyz)|.*/pieces/.*"  # they read no patient's row
-BULK = r".*/(exports/.*|results\.csv|slips|manifest)(\?.*)?"  # one batch of 500 patients, for which there is no target
+BULK = r".*/(exports/.*|results\.csv|slips|manifest)(\?.*)?"  # these grow with their batch, and have no target
 
 
 class Stopwatch:
@@ -46,7 +49,7 @@ class Stopwatch:
         tries = []
         for _ in range(1 + REPEATS):
             address = path() if callable(path) else path
-            if self.only not in address:
+            if not re.search(self.only, address):
                 return
             given = body()
             self.queries, began, used = 0, time.perf_counter(), time.process_time()
@@ -76,7 +79,7 @@ def reading_paths(watch, size):
     yield from (f"/dashboard?since={now().date() - timedelta(days=days)}" for days in (30, 365))
 
 
-def time_changes(watch, batch_key):
+def time_changes(watch, batch_key, camp):
     numbers, sent = count(1), {}
 
     def each_case(tail):
@@ -101,7 +104,7 @@ def time_changes(watch, batch_key):
 
     def manifest():
         """For the third camp, with a new telephone number and a note for everyone."""
-        turn, files = next(numbers), range(4 * CAMP + 1, 6 * CAMP + 1)
+        turn, files = next(numbers), range(4 * camp + 1, 6 * camp + 1)
         lines = (f"{job}.jpg,P{(job + 1) // 2},555 {turn},no,Village {turn}" for job in files)
         return {
             "data": {
@@ -144,24 +147,44 @@ def time_changes(watch, batch_key):
         watch.time(method, path, body)
 
 
-def measure(backend, size, only=""):
+def measure(backend, size, only="", camp=CAMP):
     watch = Stopwatch(backend, only)
     print(f"{size:,} patients; medians\n{'ms':>9} {'processor':>9} {'queries':>8}")
     for path in reading_paths(watch, size):
         watch.time("GET", path)
-    time_changes(watch, rows(backend, batches, batches.c.id == 1)[0].key)
+    time_changes(watch, rows(backend, batches, batches.c.id == 1)[0].key, camp)
     print(f"Over {TARGET_MS} ms: {', '.join(watch.slow) or 'none'}")
 
 
-def main(
-    size: Annotated[int, typer.Option("--patients", min=4 * CAMP)] = 100_000, postgresql: bool = False, only: str = ""
-):
-    with empty_backend(postgresql) as backend:
-        write(backend, ensure_administrator, "token")
-        store_programme(backend, size)
+@contextmanager
+def programme(size, postgresql=False, keep=None, camp=CAMP):
+    """A backend with so many patients. `keep` is a SQLite file that spares later runs the making of them."""
+    kept = keep if keep and keep.exists() else None
+    with empty_backend(postgresql, kept) as backend:
+        if not kept:
+            write(backend, ensure_administrator, "token")
+            store_programme(backend, size, camp)
+        if keep and not kept:
+            backend.database.forget_old_pages()
+            shutil.copyfile(backend.database.engine.url.database, keep)
         if postgresql:  # as autovacuum would have
             write(backend, lambda connection: connection.execute(text("ANALYZE")))
-        measure(backend, size, only)
+        yield backend
+
+
+def main(
+    size: Annotated[int, typer.Option("--patients", min=4 * CAMP)] = 100_000,
+    postgresql: bool = False,
+    only: Annotated[str, typer.Option(help="A regular expression: ask only the addresses that hold it.")] = "",
+    keep: Annotated[Path | None, typer.Option(help="Keep the SQLite database here, or use the one kept.")] = None,
+    camp: Annotated[int, typer.Option(min=1, help="Patients in a batch.")] = CAMP,
+):
+    if size < 3 * camp:
+        raise typer.BadParameter("--patients must fill three batches")
+    if keep and postgresql:
+        raise typer.BadParameter("--keep is for SQLite")
+    with programme(size, postgresql, keep, camp) as backend:
+        measure(backend, size, only, camp)
 
 
 if __name__ == "__main__":
