@@ -1,6 +1,8 @@
 """The two ways out: a signed POST, and whatever Apprise can reach. Each library is loaded when it is first needed."""
 
 import logging
+import ssl
+from functools import cache
 from typing import TYPE_CHECKING
 
 from retinaq.shared.database.columns import now
@@ -30,13 +32,21 @@ def post_signed(url: str, secret: str, message_id: str, body: str) -> None:
     }
     timeout = httpx.Timeout(TIMEOUT_SECONDS / 2, connect=5)
     try:
-        with httpx.stream("POST", url, content=body, headers=headers, timeout=timeout) as answer:
+        with httpx.stream("POST", url, content=body, headers=headers, timeout=timeout, verify=_trusted()) as answer:
             if not answer.is_success:
                 raise Undelivered(f"It answered {answer.status_code}.")
     except httpx.TimeoutException as error:
         raise Undelivered("It did not answer in time.") from error
     except httpx.HTTPError as error:
         raise Undelivered(f"It could not be reached: {error}"[:_LONGEST_REASON]) from error
+
+
+@cache
+def _trusted() -> ssl.SSLContext:
+    """Loading the authorities' certificates takes ten times as long as a message."""
+    import httpx
+
+    return httpx.create_ssl_context()
 
 
 def apprise_service(url: str) -> "NotifyBase | None":
