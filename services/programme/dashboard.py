@@ -128,6 +128,8 @@ def _among(connection: Connection, scope: Scope) -> _Among:
     )
     in_run = select(episodes.c.id).where((episodes.c.id + 0).between(first, last))
     gaps = union_all(*map(in_run.where, on_other_days))
+    if connection.execute(gaps.limit(1)).first() is None:
+        return lambda episode_id: [episode_id.between(first, last)]
     return lambda episode_id: [episode_id.between(first, last), episode_id.not_in(gaps)]
 
 

@@ -4,6 +4,7 @@ import json
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import select
@@ -41,6 +42,7 @@ _FUNDUS_PHOTOGRAPHY = "20067007"  # without a method, the LOINC codes mean ophth
 _ACCESSION = {"coding": [{"system": "http://terminology.hl7.org/CodeSystem/v2-0203", "code": "ACSN"}]}
 _OTHER_FINDINGS = "urn:uuid:fec7e192-5843-4f9c-83c3-8d0604387150"  # retinaq's own codes, the same at every installation
 _WORDS = Wording()
+_as_json = json.JSONEncoder(check_circular=False).encode
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,12 @@ class Naming:
         return {"resourceType": kind, "id": str(uuid.uuid5(self.namespace, f"{kind}/{key}")), **stated}
 
     def own_system(self, name: str) -> str:
-        return uuid.uuid5(self.namespace, name).urn
+        return _system(self.namespace, name)
+
+
+@lru_cache(256)  # a site's patients share theirs
+def _system(namespace: uuid.UUID, name: str) -> str:
+    return uuid.uuid5(namespace, name).urn
 
 
 def load_naming(database: Database) -> Naming:
@@ -70,7 +77,7 @@ def fhir_bundle(reports: Iterable[Report], naming: Naming) -> Iterator[str]:
     yield json.dumps({"resourceType": "Bundle", "type": "collection", "timestamp": now().isoformat()}).removesuffix("}")
     is_empty = True
     for resources in _each_case(reports, naming):
-        yield (',"entry":[' if is_empty else ",") + ",".join(json.dumps(_entry(resource)) for resource in resources)
+        yield (',"entry":[' if is_empty else ",") + ",".join(_as_json(_entry(resource)) for resource in resources)
         is_empty = False
     yield "}" if is_empty else "]}"
 
