@@ -4,6 +4,7 @@
 bucket and broker for each test, and no workers.
 """
 
+import gc
 import os
 import secrets
 import shutil
@@ -19,6 +20,7 @@ from retinaq.shared.database.schema import migrate
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.settings import Settings
 from tests.support import servers
+from tests.support.compiled import share_statements, shared_routes_and_templates
 from tests.support.stack import up
 
 
@@ -31,6 +33,23 @@ def pytest_configure():
     """A developer's own settings must never point a test at real patients."""
     for name in [name for name in os.environ if name.startswith("RETINAQ_")]:
         del os.environ[name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """What the imports make stays to the end, so the garbage collector is spared looking through it."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_once():
+    with shared_routes_and_templates():
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -82,6 +101,7 @@ def new_backend(tmp_path_factory, postgresql, other_store):
             with redis.Redis.from_url(shared.redis_url.get_secret_value()) as broker:
                 broker.flushall()
             with closing(Backend.of(shared.replace(database_url=url, s3_bucket=name, **changes))) as backend:
+                share_statements(backend.database)
                 backend.store.ping(create=True)
                 yield backend
 

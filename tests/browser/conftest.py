@@ -11,6 +11,8 @@ from tests.support.clinics import PASSWORD, clinic
 __all__ = ["clinic"]
 
 expect.set_options(timeout=30_000)
+# `Axe.run` would also carry every rule that passed out of the page, which is slow.
+_VIOLATIONS = "axe.run({resultTypes: ['violations']}).then(results => results.violations)"
 
 
 @pytest.fixture(scope="package")
@@ -65,7 +67,8 @@ def sign_in(clinic, url, open_page):
 @pytest.fixture
 def assert_accessible():
     def check(page):
-        found = Axe().run(page).response["violations"]
+        page.evaluate(Axe().axe_script)
+        found = page.evaluate(_VIOLATIONS)
         grave = [v for v in found if v["impact"] in ("serious", "critical")]
         assert [(v["id"], [node["target"] for node in v["nodes"][:3]]) for v in grave] == [], page.url
         assert layout_faults(page) == [], page.url
