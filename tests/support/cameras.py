@@ -85,11 +85,8 @@ def depth_at(field, x, y):
         round(((value + 0.5) * frame.width / WIDTH - edge) * FIELD_SIDE / frame.side - 0.5)
         for value, edge in ((x, frame.left), (y, frame.top))
     )
-    green = np.log(field.pixels[..., 1] + 1.0)
-    return (
-        np.median(green[row - 12 : row + 13, column - 12 : column + 13])
-        - green[row - 1 : row + 2, column - 1 : column + 2].mean()
-    )
+    green = np.log(field.pixels[row - 12 : row + 13, column - 12 : column + 13, 1] + 1.0)
+    return np.median(green) - green[11:14, 11:14].mean()
 
 
 def file_of(picture, model=None, serial=None):
