@@ -1,5 +1,7 @@
 """`retinaq train` on drawn lesions, for a few steps: enough to show that each way yields a model that can be served."""
 
+import subprocess
+import sys
 from importlib.util import find_spec
 
 import cv2
@@ -13,6 +15,12 @@ from tests.support.stack import retinaq
 
 NETWORKS = {SURVEY, DETAIL, MAGNIFIER, GRADER}
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs the train extra")
+IN_SMALL_BATCHES = """
+from unittest import mock
+from retinaq.services.cli.main import main
+with mock.patch.multiple("retinaq.workers.training.recipe", _BATCH=4, _BAGS=4):
+    main()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +44,15 @@ def camp(tmp_path_factory):
     return folder
 
 
-def trained(out, *arguments):
+def in_small_batches(*arguments):
+    """The same command and the same steps, each over fewer pictures."""
+    command = [sys.executable, "-P", "-c", IN_SMALL_BATCHES, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600)
+
+
+def trained(out, *arguments, by=retinaq):
     """The networks that differ from the shipped ones."""
-    done = retinaq("train", *arguments, "--out", out)
+    done = by("train", *arguments, "--out", out)
     assert done.returncode == 0, done.stderr
     assert ("Referable patients referred" in done.stdout) == ("--recalibrate" in arguments)
     assert Pipeline(out).assess(saved(retina())).assessment.model == ModelFolder(out).version != ModelFolder().version
@@ -58,12 +72,13 @@ def test_fine_tuning_changes_only_the_grader(camp, tmp_path):
 @needs_torch
 def test_fine_tuning_can_take_other_networks(camp, tmp_path):
     parts = "--part", "survey", "--part", "detail", "--part", "magnifier"
-    assert trained(tmp_path, camp, camp / "masks.csv", "--fine-tune", *parts, "--steps", 3) == NETWORKS - {GRADER}
+    changed = trained(tmp_path, camp, camp / "masks.csv", "--fine-tune", *parts, "--steps", 3, by=in_small_batches)
+    assert changed == NETWORKS - {GRADER}
 
 
 @needs_torch
 def test_training_afresh_rebuilds_every_network(camp, tmp_path):
-    assert trained(tmp_path, camp, camp / "masks.csv", "--steps", 3) == NETWORKS
+    assert trained(tmp_path, camp, camp / "masks.csv", "--steps", 3, by=in_small_batches) == NETWORKS
 
 
 def test_the_model_to_start_from_is_never_overwritten(camp):
