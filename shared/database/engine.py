@@ -9,6 +9,7 @@ from typing import TypeVar, cast
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine.interfaces import DBAPIConnection
 
 from retinaq.shared.errors import DiskFull, Outage
 
@@ -57,8 +58,7 @@ class Database:
             hide_parameters=True,
         )
         self._courtesy = _Courtesy()
-        if self.is_sqlite:
-            event.listen(self.engine, "connect", _prepare_sqlite)
+        event.listen(self.engine, "connect", _prepare_sqlite if self.is_sqlite else _prepare_postgresql)
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -131,6 +131,12 @@ def _driver(connection: Connection) -> sqlite3.Connection:
 def _prepare_sqlite(connection: sqlite3.Connection, _record: object) -> None:
     for pragma in ("journal_mode=WAL", "foreign_keys=ON", "secure_delete=ON", "fullfsync=ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _prepare_postgresql(connection: DBAPIConnection, _record: object) -> None:
+    """PostgreSQL compiles a query that it guesses to be costly, anew each time. That takes longer than running ours."""
+    connection.cursor().execute("SET jit = off")
+    connection.commit()
 
 
 @contextmanager

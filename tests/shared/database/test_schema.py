@@ -24,6 +24,14 @@ def test_a_database_from_a_newer_version_is_refused(backend):
         migrate(backend.database)
 
 
+def test_postgresql_compiles_no_query_even_after_a_rollback(backend):
+    if backend.database.is_sqlite:
+        pytest.skip("needs --database postgresql")
+    for _ in range(2):
+        with backend.database.read() as connection:
+            assert connection.scalar(text("SHOW jit")) == "off"
+
+
 def test_a_read_sees_one_snapshot(backend):
     with backend.database.read() as connection:
         assert connection.execute(sites.select()).all() == []
