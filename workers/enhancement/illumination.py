@@ -28,10 +28,12 @@ def normalise(pixels: Array, mask: Array) -> Array:
     contrast = float(np.median(detail)) if detail.size else _USUAL_CONTRAST
     gain = _GAIN * float(np.clip(np.sqrt(_USUAL_CONTRAST / (contrast + 1e-6)), 0.6, 1.8)) / brightness
     size = pixels.shape[1], pixels.shape[0]
-    gains = cv2.resize(cv2.merge([gain] * 3), size)
-    offsets = cv2.resize(NEUTRAL - background * gain[..., None], size)
-    evened = cv2.add(cv2.multiply(pixels, gains, dtype=cv2.CV_32F), offsets, dtype=cv2.CV_8U)
-    return cv2.copyTo(evened, mask, np.full_like(pixels, NEUTRAL))
+    gains, offsets = cv2.resize(gain, size), cv2.split(NEUTRAL - background * gain[..., None])
+    evened = [
+        cv2.add(cv2.multiply(channel, gains, dtype=cv2.CV_32F), cv2.resize(offset, size), dtype=cv2.CV_8U)
+        for channel, offset in zip(cv2.split(pixels), offsets, strict=True)
+    ]
+    return cv2.copyTo(cv2.merge(evened), mask, np.full_like(pixels, NEUTRAL))
 
 
 def _blur(picture: Array) -> Array:

@@ -70,7 +70,7 @@ class Landmarks:
 def survey_input(pixels: Array, outline: Array) -> Array:
     """A field's colours, which show its flaws, and its enhanced form, as six channels."""
     colour = resized(pixels, SURVEY_SIDE)
-    return np.dstack([colour, normalise(colour, outline_mask(outline, SURVEY_SIDE))])
+    return cv2.merge([colour, normalise(colour, outline_mask(outline, SURVEY_SIDE))])
 
 
 def find_landmarks(maps: Array, verdicts: Array) -> Landmarks:
