@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import simplejpeg
 
-from retinaq.workers.model.network import ServedNetwork
+import retinaq.workers  # noqa: F401  it switches ONNX Runtime's telemetry off
 
 
 def floor(files, cores):
@@ -61,13 +61,20 @@ def export_efficientnet(path):
     model.export(str(path), format="onnx", verbose=False)
 
 
-_loaded = cache(ServedNetwork)
+@cache
+def _session(network):
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
 
 
 def _grade_quickly(network, file):
     cv2.setNumThreads(1)
     picture = simplejpeg.decode_jpeg(file.read_bytes(), "BGR", True, True, min_height=512, min_width=512)
-    return int(_loaded(network)(_prepared(picture))[0].argmax())
+    session = _session(network)
+    return int(session.run(None, {session.get_inputs()[0].name: _prepared(picture)[None]})[0].argmax())
 
 
 def tuned_script(files, cores, network):
