@@ -77,7 +77,6 @@ def _start_minio(supervisor: Supervisor, folder: DataDir, settings: Settings) ->
         "MINIO_SCANNER_SPEED": "slowest",
         "MINIO_API_REQUESTS_MAX": "256",
         "MINIO_STORAGE_CLASS_INLINE_BLOCK": "1MiB",  # an object up to this size is one file, not two and a folder
-        "GOGC": "50",  # with the usual 100, half of its memory is garbage
         "GOMAXPROCS": str(1 + settings.workers // 4),  # more threads would only spin
     }
     options = ["--quiet", "--anonymous", "--json", "--no-compat"]  # the last spares an MD5 of every object
