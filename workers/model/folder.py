@@ -10,6 +10,7 @@ import numpy as np
 from retinaq.shared.errors import OperatorError
 from retinaq.workers.arrays import Array
 from retinaq.workers.grading.calibration import Calibration
+from retinaq.workers.model.magnifier import ServedMagnifier
 from retinaq.workers.model.network import ServedNetwork
 
 SHIPPED = Path(__file__).with_name("weights")
@@ -17,11 +18,20 @@ SURVEY, DETAIL, GRADER, HEAD, CALIBRATION = "survey.onnx", "detail.onnx", "grade
 _IN_EVERY_FORMAT = SURVEY, DETAIL, GRADER, HEAD, CALIBRATION
 MAGNIFIER = "magnifier.onnx"  # a folder of format 1 has none
 TRAINABLE_GRADER = "grader.safetensors"  # read only by fine-tuning
+_COARSEST_STRIDE = 32  # of the detail network
 
 
 def fingerprint(*files: Path) -> str:
     """A model's version: it changes whenever one of its files does."""
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+
+
+def _rows_of_field(enhanced: Array) -> slice:
+    """Many cameras clip the field above and below, and the blank bands there are not worth a network's time."""
+    bands = enhanced.reshape(-1, _COARSEST_STRIDE * enhanced[0].size)
+    (shown,) = np.nonzero(bands.min(axis=1) < bands.max(axis=1))
+    first, last = shown[[0, -1]].tolist() if shown.size else (0, 0)
+    return slice(first * _COARSEST_STRIDE, (last + 1) * _COARSEST_STRIDE)
 
 
 class ModelFolder:
@@ -55,11 +65,13 @@ class ModelFolder:
 
     def find_layers(self, enhanced: Array) -> Array:
         """The detail network's 8-bit probability of each layer. It takes a fourth channel, and ignores it."""
-        return self.detail(cv2.cvtColor(enhanced, cv2.COLOR_BGR2BGRA))[0]
+        rows = _rows_of_field(enhanced) if self.detail.takes_any_height else slice(0, len(enhanced))
+        (maps,) = self.detail(cv2.cvtColor(enhanced[rows], cv2.COLOR_BGR2BGRA))
+        return np.pad(maps, ((0, 0), (rows.start, len(enhanced) - rows.stop), (0, 0)))
 
     @cached_property
-    def magnifier(self) -> ServedNetwork | None:
-        return ServedNetwork(self.path / MAGNIFIER) if self.has_magnifier else None
+    def magnifier(self) -> ServedMagnifier | None:
+        return ServedMagnifier(self.path / MAGNIFIER) if self.has_magnifier else None
 
     @cached_property
     def grader(self) -> ServedNetwork:

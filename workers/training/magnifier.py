@@ -7,6 +7,7 @@ grades, which are a hundred times as plentiful as masks, teach what a true lesio
 import torch
 from torch import Tensor, nn
 
+from retinaq.workers.model.magnifier import NO_SIGN
 from retinaq.workers.segmentation.layers import LESIONS
 from retinaq.workers.training import convnext
 from retinaq.workers.training.fitting import TrainableNetwork, weighted_cross_entropy
@@ -43,13 +44,14 @@ class Magnifier(TrainableNetwork):
 
     def read(self, amounts: Tensor) -> Tensor:
         """From how many tiles show each sign to a logit for each level. A sign can only raise it."""
-        worth = nn.functional.softplus(self.worth).view(_LEVELS, _SIGNS)
-        return ((amounts[..., None, :] + 0.1).log() * worth).sum(-1) + self.biases
+        return ((amounts[..., None, :] + NO_SIGN).log() * self._worth_by_level()).sum(-1) + self.biases
 
-    def forward(self, bags: Tensor) -> tuple[Tensor, Tensor]:
-        """For a batch of one bag: the logit of each level, and each tile's probability of each lesion."""
-        shown = self.signs(bags[0]).sigmoid()[None]
-        return self.read(shown.sum(1)), shown[..., : len(LESIONS)]
+    def _worth_by_level(self) -> Tensor:
+        return nn.functional.softplus(self.worth).view(_LEVELS, _SIGNS)
+
+    def forward(self, bags: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """For a batch of one bag: each tile's probability of each sign, and the weights that read a grade from them."""
+        return self.signs(bags[0]).sigmoid()[None], self._worth_by_level()[None], self.biases.expand(1, _LEVELS)
 
     def loss(self, batch: dict[str, Tensor]) -> Tensor:
         signs = self.signs(batch["tiles"].flatten(0, 1)).unflatten(0, batch["tiles"].shape[:2])

@@ -17,7 +17,7 @@ from retinaq.workers.labels import BRIGHT_LESIONS, LASER_SCARS, Labelled
 from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.segmentation.anatomy import Anatomy
 from retinaq.workers.segmentation.layers import LESIONS, confine
-from retinaq.workers.segmentation.suspects import MOST_SUSPECTS, TILE, find_suspects
+from retinaq.workers.segmentation.suspects import COLOURS, TILE, find_suspects
 from retinaq.workers.training import augmentation
 from retinaq.workers.training.dust import Dust, lay_speck
 from retinaq.workers.training.field_cache import FieldCache, read_mask
@@ -48,8 +48,9 @@ def suspects_of(pipeline: Pipeline, row: Labelled) -> Array:
     enhanced, _ = pipeline.enhance(row.path.read_bytes())
     disc = Anatomy.seen_by(pipeline.models.survey, enhanced.for_survey, enhanced.outline).disc(FIELD_SIDE)
     layers = confine(pipeline.models.find_layers(enhanced.for_detail), outline_mask(enhanced.outline, FIELD_SIDE), disc)
-    suspects = find_suspects(layers, _FAINTEST)
-    return np.pad(suspects, ((0, MOST_SUSPECTS - len(suspects)), (0, 0)))
+    suspects = np.vstack([find_suspects(layers, colour, _FAINTEST) for colour in COLOURS])
+    room = sum(colour.most for colour in COLOURS) - len(suspects)
+    return np.pad(suspects[np.argsort(-suspects[:, 2], kind="stable")], ((0, room), (0, 0)))
 
 
 class MagnifierExamples:

@@ -10,6 +10,7 @@ import onnx
 from onnxruntime import quantization
 
 from retinaq.workers.arrays import Array
+from retinaq.workers.training.rearranging import rearrange
 
 _LOGIT_RANGE = 8  # beyond it, an 8-bit probability is 0 or 255
 
@@ -63,6 +64,7 @@ def quantise(path: Path, pictures: Iterable[Array]) -> None:
     for end in (graph.input[0], graph.output[0]):
         end.type.tensor_type.elem_type = onnx.TensorProto.UINT8
     del graph.value_info[:]
+    rearrange(model)
     onnx.save(model, path)
 
 

@@ -19,8 +19,9 @@ def test_the_magnifier_restored_from_its_served_file_reads_what_that_reads(demo)
     pipeline, row = Pipeline(), Labelled("demo", demo / "synthetic-4_left.jpg", "4", 2)
     tiles = cut_tiles(pipeline.enhance(row.path.read_bytes())[0].for_detail, suspects_of(pipeline, row)[:12])
     restore_magnifier(network := Magnifier(), pipeline.models.path)
-    for restored, served in zip(network(torch.from_numpy(tiles[None])), pipeline.models.magnifier(tiles), strict=True):
-        assert np.allclose(restored[0], served, atol=0.2)
+    served, signs = pipeline.models.magnifier, network.signs(torch.from_numpy(tiles)).sigmoid()
+    assert np.allclose(signs, served.signs(tiles), atol=0.2)
+    assert np.allclose(network.read(signs.sum(0)), served.read(served.signs(tiles).sum(0)), atol=0.2)
 
 
 @torch.no_grad()
