@@ -42,7 +42,7 @@ def dicom(samples, encode, *header):
 
 FILES = {
     "PNG, 16 bits": lambda: deep_png(10954, 10954),
-    "PNG, noisy": lambda: saved(eye(120, noise=12), "PNG", compress_level=1),
+    "PNG, noisy": lambda: saved(eye(120, noise=12), "PNG", compress_level=2),
     "PNG, 16 bits, interlaced": lambda: pyvips.Image.new_from_array(deep(90), interpretation="rgb16").pngsave_buffer(
         interlace=True, compression=1
     ),
