@@ -73,16 +73,22 @@ def _turned(pixels: Pixels, orientation: int) -> Pixels:
     return pixels
 
 
+def _opened(data: bytes, kind: Format) -> Image.Image:
+    """Pillow measures a bare BytesIO by asking for its buffer, which copies the file. Only libtiff needs one bare."""
+    stream = io.BytesIO(data)
+    return Image.open(stream if kind is Format.TIFF else io.BufferedReader(stream), formats=[kind.upper()])
+
+
 def _strips(data: bytes, header: Header) -> tuple[Strips, int]:
     """And the orientation that they come in."""
     if header.format is Format.WEBP:
         from imagecodecs import webp_decode  # Pillow would hold the picture four times
 
         return array_strips(webp_decode(data)), header.orientation
-    picture = Image.open(io.BytesIO(data), formats=[header.format.upper()])
+    picture = _opened(data, header.format)
     if header.format is Format.PNG:
         picture.verify()  # the checksums, which loading ignores
-        picture = Image.open(io.BytesIO(data), formats=["PNG"])
+        picture = _opened(data, header.format)
     if not is_streamed(picture, data):
         return pillow_strips(picture), header.orientation
     from retinaq.shared.photographs.streaming import streamed_strips

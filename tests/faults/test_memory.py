@@ -4,6 +4,7 @@ import io
 import struct
 import subprocess
 import sys
+import tracemalloc
 
 import cv2
 import numpy as np
@@ -26,6 +27,16 @@ def test_120_megapixels_of_16_bits_are_graded_and_shown_in_under_a_gigabyte(tmp_
     (status, grading), (kind, viewing) = peak_memory("grade", path), peak_memory("view", path)
     assert (status, kind) == (Status.GRADED, "image/png")
     assert max(grading, viewing) < 1000
+
+
+def test_an_uncompressed_file_is_not_held_twice():
+    data = saved(retina(3000, 3000), "BMP")
+    tracemalloc.start()
+    try:
+        decode(data, 300)
+        assert tracemalloc.get_traced_memory()[1] < len(data) / 2
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize("name", FORMATS)
