@@ -12,11 +12,11 @@ USER 10001:10001
 ENV MINIO_BROWSER=off MINIO_UPDATE=off
 ENTRYPOINT ["/opt/conda/bin/minio", "server", "--quiet", "--anonymous", "--certs-dir", "/tmp/certs", "/objects"]
 
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 COPY . /source
 RUN python -m venv /opt/retinaq && /opt/retinaq/bin/pip install --no-cache-dir /source
 
-FROM python:3.11-slim AS retinaq
+FROM python:3.14-slim AS retinaq
 # The fonts are for PDF reports, in any script.
 # hadolint ignore=DL3008
 RUN apt-get update \
