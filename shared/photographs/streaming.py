@@ -25,8 +25,9 @@ def streamed_strips(data: bytes, *, alpha: bool) -> Strips:
         picture = load(source, access="sequential", fail_on="error")
         region = pyvips.Region.new(picture)
         for top, bottom in strip_rows(picture.width, picture.height):
-            strip = np.frombuffer(region.fetch(0, top, picture.width, bottom - top), _SAMPLE_TYPES[picture.format])
-            strip = strip.reshape(bottom - top, picture.width, picture.bands)
+            fetched = region.fetch(0, top, picture.width, bottom - top)
+            samples: Samples = np.frombuffer(fetched, _SAMPLE_TYPES[picture.format])
+            strip = samples.reshape(bottom - top, picture.width, picture.bands)
             yield strip[..., 0] if picture.bands == 1 else strip[..., : 4 if alpha else 3]
 
     return strips

@@ -84,7 +84,7 @@ def weights(
     found = np.zeros(len(score))
     for side, kind in ((~cleared, band), (cleared, band + (band.max(initial=0) + 1) * needed_reader)):
         for alike in _joined([side & (kind == each) for each in np.unique(kind[side])], read):
-            found[alike & read] = alike.sum() / max((alike & read).sum(), 1)
+            found[alike & read] = alike.sum() / max(int((alike & read).sum()), 1)
     return found
 
 
@@ -92,7 +92,7 @@ def _joined(groups: list[Mask], read: Mask) -> list[Mask]:
     """A group with too few readings to speak for it joins its neighbour."""
 
     def is_thin(group: Mask) -> bool:
-        return bool((group & read).sum() < min(_FEWEST_READ_IN_A_BAND, group.sum()))
+        return bool((group & read).sum() < min(_FEWEST_READ_IN_A_BAND, int(group.sum())))
 
     kept: list[Mask] = []
     for group in groups:

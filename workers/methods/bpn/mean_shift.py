@@ -25,5 +25,5 @@ def mean_shift_disc(plane: Array, start: Point, diameter: float) -> Array:
     centre = left + width // 2, top + width // 2
     around = cv2.circle(np.zeros_like(closed), centre, round(0.75 * width), (1,), -1) > 0
     count, parts = cv2.connectedComponents(np.asarray(around & (closed > threshold_otsu(closed[around])), np.uint8))
-    largest = 1 + np.bincount(parts.ravel(), minlength=max(count, 2))[1:].argmax()
+    largest = 1 + np.bincount(np.asarray(parts, np.int32).ravel(), minlength=max(count, 2))[1:].argmax()
     return cv2.resize((parts == largest) * np.uint8(255), plane.shape[::-1])
