@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,7 +12,6 @@ from pydantic import TypeAdapter
 
 from retinaq.workers.arrays import Array, Arrays
 
-Value = TypeVar("Value")
 _JSON = "json"
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
@@ -33,7 +32,7 @@ def dump(value: object) -> bytes:
     return pack(arrays | {_JSON: np.frombuffer(text, np.uint8)})
 
 
-def load(kind: type[Value], artefact: bytes) -> Value:
+def load[Value](kind: type[Value], artefact: bytes) -> Value:
     arrays = unpack(artefact)
     return _adapter(kind).validate_json(arrays[_JSON].tobytes(), context=arrays)
 

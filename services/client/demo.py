@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-_Picture = NDArray[np.float32]
+type _Picture = NDArray[np.float32]
 
 # Where things are in the photograph, which is of a left eye, in its own pixels.
 _CENTRE, _RADIUS = np.array([705, 705]), 620

@@ -11,7 +11,7 @@ from retinaq.services.sync.schemas import CASES_A_REQUEST, Answer, Fate, SentCas
 from retinaq.shared.runtime.backend import Backend
 
 _NAMED = 20
-FileKey = tuple[str | None, str, str]
+type FileKey = tuple[str | None, str, str]
 """The batch's key, the path and the hash."""
 
 

@@ -33,7 +33,7 @@ from retinaq.shared.runtime.store import MissingObject
 from retinaq.shared.triage.episode import PHOTOGRAPHS
 from retinaq.shared.triage.tiers import REVIEWED_RANK
 
-_Row = Row[*tuple[Any, ...]]
+type _Row = Row[*tuple[Any, ...]]
 _URGENCY = episodes.c.rank % REVIEWED_RANK
 _BATCH = attrgetter("batch_id")
 # The centre knows a copy only once it has the original, and an ID to be shared only once it has two people under it.

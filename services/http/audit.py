@@ -15,7 +15,7 @@ from retinaq.shared.database.engine import Database
 from retinaq.shared.errors import DiskFull, Outage
 
 _MOST_WAITING = 100_000
-_Entry = dict[str, object]
+type _Entry = dict[str, object]
 
 
 def record(

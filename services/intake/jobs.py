@@ -14,7 +14,7 @@ from retinaq.shared.database.register import episodes, patients
 from retinaq.shared.database.results import results
 from retinaq.shared.refusal import NotFound
 
-_Row = Row[*tuple[Any, ...]]
+type _Row = Row[*tuple[Any, ...]]
 
 JOBS = (
     select(

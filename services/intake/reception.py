@@ -34,7 +34,7 @@ _FILES_A_COMMIT, _MOST_ROWS_A_COMMIT = 32, 128
 _STEP_SECONDS = 0.09
 _EARLIEST_DAY = date(2005, 1, 1)  # a camera whose clock was never set, or has run down, says a day before this
 _ERASED = "its patient has been erased; to screen them afresh, start a new batch"
-_Held = dict[tuple[str, str], Row[Any]]  # jobs by path and SHA-256
+type _Held = dict[tuple[str, str], Row[Any]]  # jobs by path and SHA-256
 
 
 @dataclass

@@ -39,7 +39,7 @@ _DEEPEST_ARCHIVE = 2
 _MAX_DIRECTORY_BYTES = 512 * MAX_ARCHIVE_ENTRIES
 _TOO_MANY = f"the archive has more than the limit of {MAX_ARCHIVE_ENTRIES:,} entries"
 
-_Opener = Callable[[], IO[bytes]]
+type _Opener = Callable[[], IO[bytes]]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import Row, select
@@ -45,7 +45,6 @@ from retinaq.shared.register.file_names import NamePattern
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.tables.reading import MAX_SHEET_BYTES
 
-_T = TypeVar("_T")
 _DESCRIPTIONS = TypeAdapter(list[Description])
 _PATHS = TypeAdapter(list[FilePath])
 _PATTERN: TypeAdapter[str] = TypeAdapter(Pattern)
@@ -80,7 +79,7 @@ class _Form:
         elif len(self.sheets) <= MOST_SHEETS:
             self.sheets.append(Source(clean_path(part.filename or ""), part.size, lambda: data))
 
-    def get(self, name: str, kind: TypeAdapter[_T], *, json: bool = False) -> _T | None:
+    def get[T](self, name: str, kind: TypeAdapter[T], *, json: bool = False) -> T | None:
         if not (value := self.parts.get(name)):
             return None
         try:

@@ -29,7 +29,7 @@ _FEWEST_TRIES = 10  # a laptop that was off for a week has not tried yet
 _SHORTEST_PAUSE = timedelta(seconds=2)
 _LEASE = timedelta(seconds=2 * TIMEOUT_SECONDS)
 _ACTIVE = IN_USE & ~subscriptions.c.paused
-_Packer = Callable[[Connection, Row[Any], Row[Any]], Parcel | Withheld]
+type _Packer = Callable[[Connection, Row[Any], Row[Any]], Parcel | Withheld]
 
 
 def with_work(connection: Connection) -> Sequence[int]:

@@ -26,7 +26,7 @@ QUIET = timedelta(seconds=2)
 QUIET_IF_SHORT = timedelta(minutes=1)
 """The same, while it holds fewer files than its sender said were coming."""
 
-_Unannounced = Callable[[Rules, ColumnElement[bool]], Select[*tuple[Any, ...]]]
+type _Unannounced = Callable[[Rules, ColumnElement[bool]], Select[*tuple[Any, ...]]]
 """Gives each `subject` and its `case`, leaving out those for which a delivery matches the condition."""
 
 

@@ -23,7 +23,7 @@ from retinaq.shared.jobs.leases import release_all
 from retinaq.shared.runtime.backend import Backend
 from retinaq.shared.runtime.store import MissingObject
 
-_Read = Callable[[str], bytes]
+type _Read = Callable[[str], bytes]
 
 
 @dataclass

@@ -33,8 +33,8 @@ from retinaq.shared.triage.episode import load_rules
 from retinaq.shared.triage.reading import Action, Outcome
 from retinaq.shared.triage.tiers import RANKS
 
-_Conditions = Sequence[ColumnElement[bool]]
-_Among = Callable[[ColumnElement[Any]], _Conditions]
+type _Conditions = Sequence[ColumnElement[bool]]
+type _Among = Callable[[ColumnElement[Any]], _Conditions]
 
 
 class Quality(BaseModel):

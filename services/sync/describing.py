@@ -22,7 +22,7 @@ from retinaq.shared.triage.facts import Facts
 from retinaq.shared.triage.marks import PatientStatus
 from retinaq.shared.triage.reading import Outcome
 
-Values = dict[str, list[Any]]
+type Values = dict[str, list[Any]]
 """By subject, as JSON. The first of each list is the `value` of its `Change`."""
 
 

@@ -17,7 +17,7 @@ from retinaq.shared.register.details import Identity, differences
 from retinaq.shared.register.enrolment import EPISODE_SPAN, Register
 from retinaq.shared.register.erased import Marks
 
-_Job = Row[*tuple[Any, ...]]
+type _Job = Row[*tuple[Any, ...]]
 _JOBS = select(*jobs.c["id", "sha256", "original_key", "episode_id", "identity"], patients.c.identifier).select_from(
     jobs.join(batches).outerjoin(episodes, episodes.c.id == jobs.c.episode_id).outerjoin(patients)
 )

@@ -25,7 +25,7 @@ FROM_LAPTOP, FROM_CENTRE = 0, -1
 NO_REVIEW = -1
 """The `review_id` of a referral that came without its reading."""
 
-Sight = Sequence[tuple[int | None, Shown]]
+type Sight = Sequence[tuple[int | None, Shown]]
 """What a reader was shown, each with its job here, if it has one."""
 
 

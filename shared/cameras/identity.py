@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Row, bindparam, func, insert, 
 from retinaq.shared.assessment import Frame
 from retinaq.shared.database.cameras import cameras
 
-Camera = Row[*tuple[Any, ...]]
+type Camera = Row[*tuple[Any, ...]]
 
 _SAME_DIAMETER = 0.05  # a dim rim moves the outline by less
 _CROPPED = 0.95  # a field this wide has been cut out by the exporter, and its size then varies a little

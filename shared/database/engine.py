@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar, cast
+from typing import cast
 
 from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
@@ -13,8 +13,6 @@ from sqlalchemy.engine.interfaces import DBAPIConnection
 
 from retinaq.shared.errors import DiskFull, Outage
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 # SQLite keeps no queue of writers. Each looks again every 25 ms or less for its first 100 ms, and ever more seldom
 # after that, so a step must be over by then, and the gap after it must be longer than 25 ms.
 _STEP_SECONDS, _GAP_SECONDS = 0.04, 0.03
@@ -85,7 +83,9 @@ class Database:
                 until_committed.enter_context(self._courtesy.holding())
             yield connection
 
-    def in_steps(self, items: Sequence[Item], change: Callable[[Connection, Sequence[Item]], Result]) -> list[Result]:
+    def in_steps[Item, Result](
+        self, items: Sequence[Item], change: Callable[[Connection, Sequence[Item]], Result]
+    ) -> list[Result]:
         """Make a long change a few items to a transaction, so that other writers get their turns in between.
 
         Returns what each step did. If it is cut short the earlier steps stand, so `change` must be safe to repeat.

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-Pixels = NDArray[np.uint8]
-Samples = NDArray[Any]  # rows x width, or x 2, 3 or 4 for grey with alpha, RGB or RGBA; of 8 or 16 bits
-Strips = Callable[[], Iterator[Samples | Image.Image]]  # from the top down, afresh at each call
+type Pixels = NDArray[np.uint8]
+type Samples = NDArray[Any]  # rows x width, or x 2, 3 or 4 for grey with alpha, RGB or RGBA; of 8 or 16 bits
+type Strips = Callable[[], Iterator[Samples | Image.Image]]  # from the top down, afresh at each call
 
 _STRIP_PIXELS = 1 << 21
 _LARGEST_REDUCTION = 8

@@ -3,15 +3,13 @@
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
-from typing import TypeVar
 
 from retinaq.shared.errors import Outage
 
-T = TypeVar("T")
 ANSWER_SECONDS = 3.0  # well inside the 10 that Prometheus waits for a scrape
 
 
-def prompt_answers(questions: Mapping[str, Callable[[], T]]) -> dict[str, T]:
+def prompt_answers[T](questions: Mapping[str, Callable[[], T]]) -> dict[str, T]:
     """Ask them all at once. One that raises `Outage`, or has not returned in time, is left out of the answers."""
     asked = {name: _in_background(question) for name, question in questions.items()}
     done, _ = wait(asked.values(), ANSWER_SECONDS)
@@ -22,7 +20,7 @@ def prompt_answers(questions: Mapping[str, Callable[[], T]]) -> dict[str, T]:
     }
 
 
-def _in_background(question: Callable[[], T]) -> Future[T]:
+def _in_background[T](question: Callable[[], T]) -> Future[T]:
     """Not in a `ThreadPoolExecutor`, whose threads a command would wait for as it exits."""
     answer: Future[T] = Future()
 

@@ -43,7 +43,7 @@ class Table:
     guessed_encoding: str | None = None  # of text that is neither Unicode nor Western European
 
 
-FindColumns = Callable[[Sequence[str]], dict[str, int] | None]
+type FindColumns = Callable[[Sequence[str]], dict[str, int] | None]
 
 
 def is_table(path: str) -> bool:

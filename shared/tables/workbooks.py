@@ -18,7 +18,7 @@ _SHEET_ROWS = 2**20  # all that a spreadsheet has
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _PATIENCE_SECONDS = 120
 
-Rows = Callable[[], Iterable[tuple[int, list[str]]]]
+type Rows = Callable[[], Iterable[tuple[int, list[str]]]]
 """Gives the rows that hold something, each with its number."""
 
 

@@ -14,7 +14,7 @@ from retinaq.shared.database.columns import now
 from retinaq.shared.thresholds.in_force import SETTINGS, Setting, Settings, settings_of
 from retinaq.shared.thresholds.report import Proposal, Standing, Verdict
 
-Calibration = Row[Any]
+type Calibration = Row[Any]
 
 _SAID_FOR = timedelta(days=14)
 _MERGED = "Two cameras were merged, and each threshold is now the lower of their two."

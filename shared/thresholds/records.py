@@ -23,7 +23,7 @@ from retinaq.shared.triage.reasons import Code
 
 LATEST_PHOTOGRAPHS = 6000  # so that a check costs no more in a large programme, and follows a camera as it ages
 
-_Row = Row[*tuple[Any, ...]]
+type _Row = Row[*tuple[Any, ...]]
 _first = reviews.alias("first_read")
 _FIRST_READ = select(reviews.c.id).where(reviews.c.episode_id == episodes.c.id).order_by(reviews.c.id).limit(1)
 _PHOTOGRAPHS = (

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from retinaq.shared.thresholds.report import Estimate
 
-Numbers = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+type Numbers = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
 
 _FEWEST_READ_IN_A_BAND = 5
 _BACKLOG_EDGES = 0.5, 0.9  # the worklist offers the highest scores first, so a backlog is of the lower ones

@@ -22,7 +22,7 @@ from retinaq.shared.thresholds.report import Proposal
 from retinaq.shared.triage.reading import State
 
 _PAGE = 2000
-_Raised = tuple[Row[*tuple[Any, ...]], Assessment]
+type _Raised = tuple[Row[*tuple[Any, ...]], Assessment]
 
 _later = episodes.alias("later")
 _SCREENED_SINCE = exists().where(

@@ -19,7 +19,7 @@ _APART = 9  # pixels of the search: peaks nearer than half of this are one
 _WORTH_A_LOOK = 0.006
 _WIDE, _AT_THE_FOVEA = 6, 25
 
-Point = tuple[float, float]
+type Point = tuple[float, float]
 
 
 class Spots(NamedTuple):

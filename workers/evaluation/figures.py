@@ -28,7 +28,7 @@ class Figure:
     count: int
 
 
-Figures = dict[str, Figure]
+type Figures = dict[str, Figure]
 
 
 def given_grade(assessment: Assessment) -> int:

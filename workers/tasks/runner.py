@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from datetime import timedelta
 from itertools import pairwise
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from sqlalchemy import Connection
 
@@ -27,7 +27,6 @@ from retinaq.workers.tasks.looking import Looker
 from retinaq.workers.tasks.memory import give_back_memory
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 _NEXT_STAGE = dict(pairwise(Stage))
 _READS_FROM_A_WORKING_STORE = 20  # a store answers 500 both for a passing trouble and for an object that has rotted
 _ARTEFACT, _SHOT = "artefact", "shot"  # their names in a bundle, beside the pictures made so far
@@ -42,7 +41,7 @@ class Output(Protocol):
     def assessment(self) -> Assessment | None: ...
 
 
-RunStage = Callable[[Stage, Method, bytes, bool, Cleaner | None], Output]
+type RunStage = Callable[[Stage, Method, bytes, bool, Cleaner | None], Output]
 
 
 class Runner:
@@ -194,7 +193,7 @@ class Runner:
             limit = self._backend.settings.max_attempts
             self._write(lambda connection: leases.fault(connection, ticket, reason, limit))
 
-    def _write(self, change: Callable[[Connection], T], *, durable: bool = False) -> T:
+    def _write[T](self, change: Callable[[Connection], T], *, durable: bool = False) -> T:
         def commit() -> T:
             with self._backend.database.write(durable=durable) as connection:
                 return change(connection)
@@ -223,7 +222,7 @@ class Runner:
         with suppress(RefusedObject):  # an object that nothing needs does no harm
             self._patiently(lambda: self._store.delete(key))
 
-    def _patiently(self, call: Callable[[], T]) -> T:
+    def _patiently[T](self, call: Callable[[], T]) -> T:
         """Wait out an outage, still holding the lease, so that it uses up no attempt."""
         while True:
             try:

@@ -25,7 +25,7 @@ _TREATMENTS = ("laser", "injections", "treated_before")
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?( .*|:)?|sum|average", re.IGNORECASE)
 _USUAL_NAMES = NamePattern()
 
-_Reader = Callable[[str], Any]
+type _Reader = Callable[[str], Any]
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ from retinaq.shared.triage.marks import PatientStatus
 from retinaq.shared.triage.reading import Gradability, State
 from retinaq.shared.triage.words import ACTION_NAMES
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _LOINC, _SNOMED = "http://loinc.org", "http://snomed.info/sct"
 _ABSENT_REASON = "http://terminology.hl7.org/CodeSystem/data-absent-reason"

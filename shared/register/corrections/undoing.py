@@ -27,7 +27,7 @@ from retinaq.shared.register.corrections.mending import Lowered, Mending
 from retinaq.shared.register.enrolment import Register
 from retinaq.shared.triage.episode import DERIVED, with_copies_of
 
-Rows = dict[str, list[dict[str, Any]]]
+type Rows = dict[str, list[dict[str, Any]]]
 """By table, as JSON."""
 
 _WHOLE = (patients, episodes, referrals, entries, proposals)  # a correction may add, change or remove their rows

@@ -15,7 +15,7 @@ from retinaq.workers.methods.lbacs_lstm.level_set import binary_step, boundary_i
 
 WINDOW = 24
 _HALF = WINDOW // 2
-Contour = Callable[[Array, Array], Array]  # from windows, and a mask to start from in each, to a mask in each
+type Contour = Callable[[Array, Array], Array]  # from windows, and a mask to start from in each, to a mask in each
 
 
 @dataclass(frozen=True)
