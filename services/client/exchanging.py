@@ -1,9 +1,10 @@
 """What follows the files in a push: each case's readings and follow-up go, and the centre's decision returns."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
+from itertools import batched
 
 from retinaq.services.client.server import Refused, Server
 from retinaq.services.sync.adopting import adopt, has_news
@@ -37,7 +38,7 @@ class Exchange:
 
     def leave_out_the_erased(self) -> None:
         try:
-            for some in _requests(list(self._cases)):
+            for some in batched(list(self._cases), CASES_A_REQUEST):
                 erased = self._server.erased([self._cases[case] for case in some])
                 self._report.erased.update(case for case, is_erased in zip(some, erased, strict=True) if is_erased)
         except Refused as refusal:
@@ -63,7 +64,7 @@ class Exchange:
         for key in files:
             for id_ in self._awaiting.pop(key, []):
                 self._awaited[id_].discard(key)
-        for some in _requests([id_ for id_ in self._cases if not self._awaited[id_]]):
+        for some in batched([id_ for id_ in self._cases if not self._awaited[id_]], CASES_A_REQUEST):
             sent = [self._cases.pop(id_) for id_ in some]
             for id_, case, answer in zip(some, sent, self._server.exchange(sent), strict=True):
                 self._take(id_, case, answer)
@@ -81,10 +82,6 @@ class Exchange:
             with self._backend.database.write() as connection:
                 if adopt(connection, episode_id, case, answer):
                     self._report.changed.add(episode_id)
-
-
-def _requests(cases: Sequence[int]) -> Iterator[Sequence[int]]:
-    return (cases[start : start + CASES_A_REQUEST] for start in range(0, len(cases), CASES_A_REQUEST))
 
 
 def in_words(report: Report, cases: Mapping[int, SentCase]) -> Iterator[str]:

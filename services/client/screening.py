@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 
 from rich import progress
@@ -129,8 +130,8 @@ class Screening:
     def restate(self, files: Sequence[Announcement]) -> list[Receipt | None]:
         """Each file's job, if it has one. What would give it to another patient waits for a person."""
         receipts = []
-        for start in range(0, len(files), _FILES_A_QUESTION):
-            receipts += self.server.announce(self.batch, files[start : start + _FILES_A_QUESTION], hold=True)
+        for some in batched(files, _FILES_A_QUESTION):
+            receipts += self.server.announce(self.batch, some, hold=True)
         self._jobs |= dict.fromkeys(receipt.id for receipt in receipts if receipt)
         return receipts
 

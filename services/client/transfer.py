@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import batched
 
 from retinaq.services.client.server import Server
 from retinaq.services.intake.schemas import Announcement, Description, Fingerprint, Receipt
@@ -61,8 +62,8 @@ def sample(sources: Sequence[Source]) -> list[Fingerprint]:
 
 def send(server: Server, batch: int, files: Sequence[Outgoing], *, resumed: bool, bulk: bool = True) -> Iterator[Step]:
     """Unless they are `bulk`, files go one to a request, and so ahead of other work."""
-    for start in range(0, len(files), _FILES_A_QUESTION):
-        missing = files[start : start + _FILES_A_QUESTION]
+    for some in batched(files, _FILES_A_QUESTION):
+        missing = list(some)
         if resumed:
             held = server.announce(batch, [file.announcement() for file in missing])
             yield Step([receipt for receipt in held if receipt], sent=False)

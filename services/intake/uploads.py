@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import batched
 from pathlib import PurePath
 from typing import Any
 
@@ -152,12 +153,11 @@ def take_rows(backend: Backend, batch: Row[Any], rows: Sequence[PatientRow]) -> 
     by_id = defaultdict(list)
     for row in rows:
         by_id[row.details.patient].append(row)
-    groups = list(by_id.values())
-    for start in range(0, len(groups), _ROWS_A_COMMIT):
+    for groups in batched(by_id.values(), _ROWS_A_COMMIT):
         with backend.database.write() as connection:
             batch, register = lock_batch(connection, batch.id)
             statements = Statements(register, batch)
-            statements.of_patients([row for group in groups[start : start + _ROWS_A_COMMIT] for row in group])
+            statements.of_patients([row for group in groups for row in group])
             statements.close()
 
 

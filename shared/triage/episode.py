@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
+from itertools import batched
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
@@ -144,8 +145,7 @@ def retriage(connection: Connection, episode_id: int) -> None:
 
 def retriage_in_turn(connection: Connection, episode_ids: Sequence[int]) -> None:
     """The same for several different episodes, in this order, with a few queries for many of them."""
-    for start in range(0, len(episode_ids), _EPISODES_A_QUERY):
-        some = episode_ids[start : start + _EPISODES_A_QUERY]
+    for some in batched(episode_ids, _EPISODES_A_QUERY):
         locked = {row.id: row for row in connection.execute(_LOCK_THESE, {"episodes": some})}
         outlines = _outlines(connection, some)
         for episode in filter(None, map(locked.get, some)):

@@ -2,6 +2,7 @@
 
 import random
 from contextlib import suppress
+from itertools import batched
 
 import cv2
 import httpx
@@ -48,8 +49,8 @@ def open_batch(client):
 def upload(client, batch, files, a_request=8):
     """Returns the id of each file's job."""
     parts, ids = [("file", file) for file in files.items()], {}
-    for start in range(0, len(parts), a_request):
-        receipts = answered(client, "POST", f"/batches/{batch}/images", files=parts[start : start + a_request])
+    for some in batched(parts, a_request):
+        receipts = answered(client, "POST", f"/batches/{batch}/images", files=some)
         ids |= {job["file"]: job["id"] for job in receipts["jobs"]}
     return ids
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from itertools import batched
 
 from sqlalchemy import Connection
 
@@ -37,6 +38,4 @@ def groups_to_read_again(connection: Connection, batch_id: int, old_pattern: str
     groups = defaultdict(list)
     for job_id in changed:
         groups[leader(job_id)].append(job_id)
-    return [
-        ids[start : start + _LARGEST_GROUP] for ids in groups.values() for start in range(0, len(ids), _LARGEST_GROUP)
-    ]
+    return [list(some) for ids in groups.values() for some in batched(ids, _LARGEST_GROUP)]

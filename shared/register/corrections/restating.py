@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import batched
 from types import SimpleNamespace
 from typing import Any
 
@@ -58,9 +59,9 @@ def restate(mending: Mending, stated: Mapping[int, Details]) -> None:
 
 def read_names_again(mending: Mending, job_ids: Collection[int], old_pattern: str | None) -> None:
     """Identify these jobs by their batch's pattern, where it says something else than `old_pattern` did."""
-    changes, old, ids = [], NamePattern(old_pattern), sorted(job_ids)
-    for start in range(0, len(ids), _IDS_A_QUERY):
-        for job in find_jobs(mending.connection, jobs.c.id.in_(ids[start : start + _IDS_A_QUERY])):
+    changes, old = [], NamePattern(old_pattern)
+    for ids in batched(sorted(job_ids), _IDS_A_QUERY):
+        for job in find_jobs(mending.connection, jobs.c.id.in_(ids)):
             identity = Identity.load(job.identity)
             changes.append(_Change(job, identity, identity.resolve(old.read(job.path)), details_of(job)))
     _apply(mending, [change for change in changes if change.before != change.after])
