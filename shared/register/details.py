@@ -85,8 +85,11 @@ class Details(BaseModel):
         values = self.__dict__
         return {name: value for name in fields or values if (value := values[name]) is not None and value not in _EMPTY}
 
+    def said_except(self, *fields: str) -> dict[str, Any]:
+        return {name: value for name, value in self.said().items() if name not in fields}
+
     def without(self, *fields: str) -> Self:
-        return self.model_validate({name: value for name, value in self.said().items() if name not in fields})
+        return self.model_validate(self.said_except(*fields))
 
     def over(self, lesser: Self) -> Self:
         """These details, with their gaps filled. What is said of another patient fills none."""

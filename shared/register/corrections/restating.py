@@ -41,7 +41,7 @@ class _Change:
     @property
     def only_adds(self) -> bool:
         """Whether it says more of the same patient and day, and takes nothing back but a telephone number."""
-        before, after = (_said_but(details, "eye", "phone") for details in (self.before, self.after))
+        before, after = (details.said_except("eye", "phone") for details in (self.before, self.after))
         same_visit = all(before.get(name) == after.get(name) for name in ("patient", "captured_on"))
         return same_visit and all(after.get(name) == value for name, value in before.items())
 
@@ -70,15 +70,10 @@ def read_names_again(mending: Mending, job_ids: Collection[int], old_pattern: st
 def _apply(mending: Mending, changes: Sequence[_Change]) -> None:
     staying, of_the_patient = list[_Change](), list[_Change]()
     for change in changes:
-        only_the_eye = _said_but(change.before, "eye") == _said_but(change.after, "eye")
+        only_the_eye = change.before.said_except("eye") == change.after.said_except("eye")
         (staying if only_the_eye else of_the_patient).append(change)
     _forget_particulars(mending.connection, of_the_patient)
-    theirs = select(patients).where(patients.c.id.in_({change.job.patient_id for change in of_the_patient} - {None}))
-    records = (
-        {row.id: SimpleNamespace(**row._asdict()) for row in mending.connection.execute(theirs)}
-        if of_the_patient
-        else {}
-    )
+    records = _patients_of(mending.connection, of_the_patient)
     by_episode: dict[int | None, list[_Change]] = defaultdict(list)
     for change in of_the_patient:
         stays = _stays(mending, change, records.get(change.job.patient_id))
@@ -91,8 +86,12 @@ def _apply(mending: Mending, changes: Sequence[_Change]) -> None:
             mending.merge(episode_id, target)
 
 
-def _said_but(details: Details, *fields: str) -> dict[str, Any]:
-    return {name: value for name, value in details.said().items() if name not in fields}
+def _patients_of(connection: Connection, changes: Sequence[_Change]) -> dict[int, SimpleNamespace]:
+    """Their records by id, read at once. Unlike rows, these copies can take what `_stays` adds to the database."""
+    if not changes:
+        return {}
+    theirs = select(patients).where(patients.c.id.in_({change.job.patient_id for change in changes} - {None}))
+    return {row.id: SimpleNamespace(**row._asdict()) for row in connection.execute(theirs)}
 
 
 def _stays(mending: Mending, change: _Change, record: SimpleNamespace | None) -> bool:
