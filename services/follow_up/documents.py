@@ -1,22 +1,23 @@
 """The slip that a patient takes home from the camp, and the letter that goes to the eye doctor."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
 from enum import Enum
 from string import Template
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection, Row, select
 
 from retinaq.services.follow_up.languages import patients_language
 from retinaq.services.follow_up.wording import DEFAULT_LANGUAGE, Wording, languages, load_wording
 from retinaq.services.http.fields import LanguageTag, Query
 from retinaq.services.http.roles import Caller
-from retinaq.services.worklist.blinding import is_blind, only_reads
+from retinaq.services.worklist.blinding import only_reads, withheld_from
 from retinaq.services.worklist.explanation import snellen
 from retinaq.services.worklist.listing import first_pictures
 from retinaq.services.worklist.reports import Report, load_reports
+from retinaq.shared.database.register import episodes
 from retinaq.shared.domain import Grade, Laterality, Picture
 from retinaq.shared.refusal import Conflict
 from retinaq.shared.triage.decision import Decision
@@ -90,8 +91,16 @@ def compose(connection: Connection, caller: Caller, episode: Row[Any], kind: Kin
 
 
 def refuse_if_blind(connection: Connection, caller: Caller, episode: Row[Any]) -> None:
-    if only_reads(caller) and is_blind(connection, caller, episode.id):
+    if blind_among(connection, caller, [episode]):
         raise Conflict(BLIND)
+
+
+def blind_among(connection: Connection, caller: Caller, rows: Sequence[Row[Any]]) -> set[int]:
+    """The ids of those episodes whose slip or letter would give away a first read to this caller."""
+    if not only_reads(caller):
+        return set()
+    withheld = select(episodes.c.id).where(episodes.c.id.in_([row.id for row in rows]), withheld_from(caller))
+    return set(connection.scalars(withheld))
 
 
 def in_words(connection: Connection, report: Report, kind: Kind, language: str) -> Document:

@@ -6,12 +6,11 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, Row, select
 
-from retinaq.services.follow_up.documents import BLIND, Document, DocumentQuery, in_wording
+from retinaq.services.follow_up.documents import BLIND, Document, DocumentQuery, blind_among, in_wording
 from retinaq.services.follow_up.languages import patients_languages
 from retinaq.services.follow_up.wording import DEFAULT_LANGUAGE, languages, load_wording
 from retinaq.services.http.fields import RowId
 from retinaq.services.http.roles import Caller
-from retinaq.services.worklist.blinding import only_reads, withheld_from
 from retinaq.services.worklist.episodes import EPISODES, Scope
 from retinaq.services.worklist.reports import load_reports
 from retinaq.shared.database.batches import batches
@@ -48,8 +47,7 @@ def batch_slips(
     slips = Slips(items=[], left_out=[], next=rows[query.limit - 1].id if len(rows) > query.limit else None)
     page, printed, offered = rows[: query.limit], [], languages(connection)
     own = patients_languages(connection, page, offered) if offered[1:] and not query.language else {}
-    withheld = select(episodes.c.id).where(episodes.c.id.in_([row.id for row in page]), withheld_from(caller))
-    blind = set(connection.scalars(withheld)) if only_reads(caller) else set()
+    blind = blind_among(connection, caller, page)
     wording_of = cache(partial(load_wording, connection))
     for report in load_reports(connection, page, with_photographs=False):
         episode = report.episode
