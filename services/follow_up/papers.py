@@ -8,7 +8,7 @@ from datetime import datetime, time
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import BindParameter, Connection, Row, bindparam, delete, insert, select
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select
 
 from retinaq.services.follow_up.documents import Kind
 from retinaq.services.http import audit
@@ -18,7 +18,7 @@ from retinaq.services.worklist.episodes import find_episode
 from retinaq.services.worklist.referrals import CallNote, NewCall, add_call
 from retinaq.shared.database.clinic import papers
 from retinaq.shared.database.columns import now
-from retinaq.shared.database.register import episodes
+from retinaq.shared.database.register import THESE_EPISODES, episodes
 from retinaq.shared.refusal import Conflict
 from retinaq.shared.triage.decision import Advice
 from retinaq.shared.triage.episode import lock_episode
@@ -29,14 +29,18 @@ _OUTDATED = (papers.c.advice != episodes.c.advice) | (papers.c.findings_digest !
 _with_outdated = select(episodes.c.id).where(papers.c.episode_id == episodes.c.id + 0, _OUTDATED).correlate(None)
 RESULT_CHANGED = episodes.c.id.in_(_with_outdated) & ~episodes.c.being_graded
 
-_THESE: BindParameter[list[int]] = bindparam("episodes", expanding=True)
-_LOCK = select(episodes.c.id).where(episodes.c.id.in_(_THESE)).order_by(episodes.c.id).with_for_update(key_share=True)
+_LOCK = (
+    select(episodes.c.id)
+    .where(episodes.c.id.in_(THESE_EPISODES))
+    .order_by(episodes.c.id)
+    .with_for_update(key_share=True)
+)
 _DROP_PROVISIONAL = delete(papers).where(
-    papers.c.episode_id.in_(_THESE),
+    papers.c.episode_id.in_(THESE_EPISODES),
     papers.c.advice == Advice.INCOMPLETE.value,
     papers.c.created_at >= bindparam("today"),
 )
-_GIVEN = select(*papers.c["episode_id", "advice", "findings_digest"]).where(papers.c.episode_id.in_(_THESE))
+_GIVEN = select(*papers.c["episode_id", "advice", "findings_digest"]).where(papers.c.episode_id.in_(THESE_EPISODES))
 
 
 class Told(Body):

@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     JSON,
+    BindParameter,
     Boolean,
     Column,
     Date,
@@ -13,6 +14,7 @@ from sqlalchemy import (
     String,
     Text,
     UniqueConstraint,
+    bindparam,
     false,
 )
 from sqlalchemy.engine.default import DefaultExecutionContext
@@ -130,3 +132,6 @@ entries = table(
     Column("details", Text, nullable=False),  # `Details` as JSON
     Index("ix_entries_rows", "batch_id", "identifier"),
 )
+
+THESE_EPISODES: BindParameter[list[int]] = bindparam("episodes", expanding=True)
+"""For `in_`, in a statement that is built once and then run with `{"episodes": ids}`."""

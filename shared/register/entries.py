@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, select, update
 
 from retinaq.shared.database.batches import jobs
-from retinaq.shared.database.register import entries, episodes
+from retinaq.shared.database.register import THESE_EPISODES, entries, episodes
 from retinaq.shared.register.details import ACUITIES, ANSWERS, HISTORY, LONGEST_NOTE, Details, worst_history
 from retinaq.shared.triage.evidence import History
 
@@ -21,7 +21,7 @@ KEPT = (*HISTORY, "notes")
 
 # These run for every row of a manifest, so they are built once.
 _ALL = select(entries).order_by(entries.c.id)
-_OF_EPISODES = _ALL.where(entries.c.episode_id.in_(bindparam("episodes", expanding=True)))
+_OF_EPISODES = _ALL.where(entries.c.episode_id.in_(THESE_EPISODES))
 _WITHOUT_PHOTOGRAPH = _OF_EPISODES.where(
     entries.c.batch_id + 0 == bindparam("batch"),  # the sum keeps the planner on the episode's few
     ~exists().where(jobs.c.id == entries.c.job_id, jobs.c.episode_id == entries.c.episode_id),

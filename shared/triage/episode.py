@@ -9,7 +9,6 @@ from itertools import batched
 from typing import Any, NamedTuple
 
 from sqlalchemy import (
-    BindParameter,
     ColumnElement,
     Connection,
     Row,
@@ -27,7 +26,7 @@ from retinaq.shared.database.batches import jobs
 from retinaq.shared.database.clinic import findings, papers, programme, referrals, reviews
 from retinaq.shared.database.columns import now
 from retinaq.shared.database.engine import upsert
-from retinaq.shared.database.register import episodes, patients
+from retinaq.shared.database.register import THESE_EPISODES, episodes, patients
 from retinaq.shared.database.results import results
 from retinaq.shared.domain import DmeRisk, Grade, Laterality, Status, Tier
 from retinaq.shared.register.details import Identity
@@ -81,9 +80,10 @@ DERIVED = (
 
 # These run for every result, so they are built once.
 _LOCK = select(episodes).where(episodes.c.id == bindparam("episode")).with_for_update(key_share=True)
-_THESE: BindParameter[list[int]] = bindparam("episodes", expanding=True)
-_LOCK_THESE = select(episodes).where(episodes.c.id.in_(_THESE)).order_by(episodes.c.id).with_for_update(key_share=True)
-_THEIR_PHOTOGRAPHS = PHOTOGRAPHS.where(jobs.c.episode_id.in_(_THESE))
+_LOCK_THESE = (
+    select(episodes).where(episodes.c.id.in_(THESE_EPISODES)).order_by(episodes.c.id).with_for_update(key_share=True)
+)
+_THEIR_PHOTOGRAPHS = PHOTOGRAPHS.where(jobs.c.episode_id.in_(THESE_EPISODES))
 _FINDINGS = select(*findings.c["job_id", "finding"]).join(jobs).order_by(findings.c.id)
 _OWN_FINDINGS = _FINDINGS.where(jobs.c.episode_id == bindparam("episode"))
 _OWN_REVIEWS = select(reviews).where(reviews.c.episode_id == bindparam("episode")).order_by(reviews.c.id)
@@ -93,7 +93,9 @@ _WAS_READ = or_(
     *(exists().where(table.c.episode_id == episodes.c.id) for table in (reviews, referrals)),
 )
 _READ_OR_MARKED = (
-    select(episodes.c.id, _WAS_READ, has_marks()).outerjoin_from(episodes, patients).where(episodes.c.id.in_(_THESE))
+    select(episodes.c.id, _WAS_READ, has_marks())
+    .outerjoin_from(episodes, patients)
+    .where(episodes.c.id.in_(THESE_EPISODES))
 )
 _known = patients.alias("known")
 _NAMESAKES = (  # until a person decides, a misspelt name under a known ID may be the known patient
@@ -123,9 +125,9 @@ _AUDIT = select(
 _NUMBERED_OR_MARKED = (
     select(patients.c.id, has_marks().label("marked"))
     .join(episodes)
-    .where(episodes.c.id.in_(_THESE), patients.c.programme_id.is_not(None) | has_marks())
+    .where(episodes.c.id.in_(THESE_EPISODES), patients.c.programme_id.is_not(None) | has_marks())
 )
-_FOUND_REFERABLE = select(episodes.c.id).where(episodes.c.id.in_(_THESE), episodes.c.found_referable)
+_FOUND_REFERABLE = select(episodes.c.id).where(episodes.c.id.in_(THESE_EPISODES), episodes.c.found_referable)
 _UPDATE = update(episodes).where(episodes.c.id == bindparam("episode"))
 _EPISODES_A_QUERY = 200
 
