@@ -80,8 +80,9 @@ def staff_quality(connection: Connection, caller: Caller) -> StaffQuality:
 def _readings(connection: Connection, caller: Caller) -> list[_Reading]:
     """Only of decided cases, so that no count gives away a first read."""
     newest = connection.scalar(select(func.max(reviews.c.id))) or 0
+    columns = select(reviews, READER, episodes.c.decision_id).selected_columns
     rows = connection.execute(
-        select(*reviews.c[_Reading._fields[:-2]], READER, episodes.c.decision_id)
+        select(*columns[_Reading._fields])
         .select_from(reviews.join(users).join(episodes, episodes.c.id == reviews.c.episode_id))
         .where(reviews.c.id > newest - LATEST_READINGS, episodes.c.state == State.REVIEWED.value)
         .where(caller.site_filter(episodes.c.site_id + 0))  # the sum keeps the planner on the latest readings
