@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 from sqlalchemy import (
+    CTE,
     ColumnElement,
+    CompoundSelect,
     Connection,
     ScalarSelect,
     String,
@@ -120,31 +122,31 @@ def _among(connection: Connection, scope: Scope) -> _Among:
     count, first, last = connection.execute(select(func.count(), func.min(ids), func.max(ids))).one()
     if not count:
         return lambda _: [false()]
-    if scope.batch or scope.case or 2 * count < last - first:
+    by_days_alone, fill_half_their_run = not (scope.batch or scope.case), 2 * count >= last - first
+    if not (by_days_alone and fill_half_their_run):
         return lambda episode_id: [episode_id.between(first, last), (episode_id + 0).in_(chosen)]
-    on_other_days = (
-        episodes.c.started_on < (scope.since or date.min),
-        episodes.c.started_on > (scope.until or date.max),
-    )
-    in_run = select(episodes.c.id).where((episodes.c.id + 0).between(first, last))
-    gaps = union_all(*map(in_run.where, on_other_days))
+    gaps = _on_other_days(scope, first, last)
     if connection.execute(gaps.limit(1)).first() is None:
         return lambda episode_id: [episode_id.between(first, last)]
     return lambda episode_id: [episode_id.between(first, last), episode_id.not_in(gaps)]
 
 
+def _on_other_days(scope: Scope, first: int, last: int) -> CompoundSelect[int]:
+    """The ids from `first` to `last` of episodes that started before or after the scope's days."""
+    in_run = select(episodes.c.id).where((episodes.c.id + 0).between(first, last))
+    return union_all(
+        in_run.where(episodes.c.started_on < (scope.since or date.min)),
+        in_run.where(episodes.c.started_on > (scope.until or date.max)),
+    )
+
+
 def _quality(connection: Connection, caller: Caller, scope: Scope, among: _Among) -> list[Quality]:
     """Counted by batch and camera, each of which is a stretch of an index."""
-    theirs = select(*batches.c["id", "site_id"], _next_camera(batches.c.id).label("camera"))
-    theirs = theirs.where(caller.site_filter(batches.c.site_id), batches.c.site_id == (scope.site or batches.c.site_id))
-    # Each batch's cameras in turn. After the last comes null, which stands for the files that name none.
-    used = theirs.cte(recursive=True)
-    following = _next_camera(used.c.id, jobs.c.camera > used.c.camera)
-    used = used.union_all(select(*used.c["id", "site_id"], following).where(used.c.camera.is_not(None)))
+    used = _cameras_of_batches(caller, scope)
+    in_scope = among(jobs.c.episode_id) or [jobs.c.episode_id > 0]
 
     def total(status: Status) -> ColumnElement[int]:
-        counting = select(func.count()).where(jobs.c.batch_id == used.c.id, jobs.c.status == status)
-        counting = counting.where(*among(jobs.c.episode_id) or [jobs.c.episode_id > 0])
+        counting = select(func.count()).where(jobs.c.batch_id == used.c.id, jobs.c.status == status, *in_scope)
         unnamed, named = counting.where(jobs.c.camera.is_(None)), counting.where(jobs.c.camera == used.c.camera)
         return func.sum(case((used.c.camera.is_(None), unnamed.scalar_subquery()), else_=named.scalar_subquery()))
 
@@ -159,6 +161,15 @@ def _quality(connection: Connection, caller: Caller, scope: Scope, among: _Among
         if row.graded or row.ungradable
     ]
     return sorted(found, key=lambda q: (-q.ungradable / q.photographs, q.site, q.camera or ""))
+
+
+def _cameras_of_batches(caller: Caller, scope: Scope) -> CTE:
+    """Each batch's `id` and `site_id`, with each `camera` in turn. The last is null, for the files that name none."""
+    first = select(*batches.c["id", "site_id"], _next_camera(batches.c.id).label("camera"))
+    first = first.where(caller.site_filter(batches.c.site_id), batches.c.site_id == (scope.site or batches.c.site_id))
+    used = first.cte(recursive=True)
+    following = _next_camera(used.c.id, jobs.c.camera > used.c.camera)
+    return used.union_all(select(*used.c["id", "site_id"], following).where(used.c.camera.is_not(None)))
 
 
 def _next_camera(batch_id: ColumnElement[int], *after: ColumnElement[bool]) -> ScalarSelect[str]:
