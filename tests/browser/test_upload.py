@@ -83,6 +83,15 @@ def test_an_archive_survives_a_poor_connection_and_is_sent_once(sign_in, backend
     assert stored == files | {"stored.bmp": large, "more.zip/50_left.jpg": photograph(50)}
 
 
+def test_an_archive_with_an_entry_for_its_root_is_read(sign_in, backend, tmp_path):
+    write_files(tmp_path, {"export.zip": zipped({"/": b"", "7_left.jpg": photograph(7)})})
+    page = sign_in("uploader")
+    page.goto("/upload")
+    page.get_by_label("Choose files or a ZIP").set_input_files(tmp_path / "export.zip")
+    upload(page)
+    assert [job.path for job in rows(backend, jobs)] == ["7_left.jpg"]
+
+
 def upload(page):
     with page.expect_navigation():
         page.get_by_role("button", name="Upload").click()

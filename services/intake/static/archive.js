@@ -6,7 +6,8 @@ const { BlobReader, BlobWriter, ZipReader } = globalThis.zip;
 const STORED = 0;
 const DEFLATED = 8;
 // The browser inflates, so no worker or WebAssembly is loaded. macOS writes names in UTF-8 without saying so.
-const OPTIONS = { useWebWorkers: false, checkSignature: true, filenameEncoding: "utf-8" };
+// No name is written to a disk, so an odd one, such as an entry for "/", is no reason to refuse the whole archive.
+const OPTIONS = { useWebWorkers: false, checkCrc32: true, strictness: "tolerant", filenameEncoding: "utf-8" };
 
 /** Resolves to [{path, size, read, fault}], where `read` resolves to a Blob. Rejects if the archive is damaged. */
 export async function listZip(blob) {
