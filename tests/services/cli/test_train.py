@@ -1,5 +1,6 @@
 """`retinaq train` on drawn lesions, for a few steps: enough to show that each way yields a model that can be served."""
 
+import os
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -47,7 +48,9 @@ def camp(tmp_path_factory):
 def in_small_batches(*arguments):
     """The same command and the same steps, each over fewer pictures."""
     command = [sys.executable, "-P", "-c", IN_SMALL_BATCHES, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=600)
+    # The Hub's client overflows on a timeout of many days, which an environment may set to mean "never".
+    environment = os.environ | {"HF_HUB_ETAG_TIMEOUT": "600"}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
 
 
 def trained(out, *arguments, by=retinaq):
