@@ -22,7 +22,7 @@ def floor(files, cores):
 
 def _efficientnet():
     """Untrained weights cost the same as trained ones."""
-    import keras
+    from retinaq.workers.methods.common.frameworks import keras
 
     return keras.applications.EfficientNetB0(weights=None, input_shape=(512, 512, 3), classes=5)
 
@@ -53,7 +53,7 @@ def usual_script(files):
 
 def export_efficientnet(path):
     """Without the layers that scale its input. They cost next to nothing, and their constants do not export."""
-    import keras
+    from retinaq.workers.methods.common.frameworks import keras
 
     whole = _efficientnet()
     model = keras.Model(whole.get_layer("stem_conv_pad").input, whole.output)

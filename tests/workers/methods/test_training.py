@@ -15,6 +15,7 @@ from retinaq.workers.model.network import ServedNetwork
 from retinaq.workers.training.run import Run
 from tests.workers.methods import drawings
 
+FRAMEWORKS = "retinaq.workers.methods.common.frameworks"
 NO_KERAS = "the `train` extra is not installed"
 
 
@@ -49,7 +50,7 @@ def test_an_unreadable_photograph_is_named_and_nothing_is_written(tmp_path, monk
 def test_a_rebuilt_method_learns_what_its_labels_say(method, tmp_path):
     """The labels are upside down, so the shipped parameters could not pass."""
     if method is not Method.DFIR:
-        pytest.importorskip("keras", reason=NO_KERAS)
+        pytest.importorskip(FRAMEWORKS, reason=NO_KERAS)
     steps, anatomy, random = load(method), drawings.anatomy(), np.random.default_rng(0)
     sick, well = (
         steps.measure(steps.segment(steps.enhance(drawings.retina(d)), anatomy), anatomy) for d in (True, False)
@@ -66,7 +67,7 @@ def test_a_rebuilt_method_learns_what_its_labels_say(method, tmp_path):
 
 
 def test_the_exported_lstm_ties_its_input_gate_to_one_less_the_forget_gate(tmp_path):
-    keras = pytest.importorskip("keras", reason=NO_KERAS)
+    keras = pytest.importorskip(FRAMEWORKS, reason=NO_KERAS).keras
     from retinaq.workers.methods.common.keras_fitting import export
     from retinaq.workers.methods.lbacs_lstm.network import tied_lstm
 

@@ -1,10 +1,9 @@
 """The small C3D, in Keras."""
 
-import keras
 import numpy as np
-from keras import layers, ops
 
 from retinaq.workers.arrays import Array
+from retinaq.workers.methods.common.frameworks import keras, layers, ops
 from retinaq.workers.methods.common.keras_fitting import fit_model
 
 

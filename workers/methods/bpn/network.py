@@ -2,10 +2,8 @@
 
 from typing import Any
 
-import keras
-from keras import layers, ops
-
 from retinaq.workers.arrays import Array
+from retinaq.workers.methods.common.frameworks import keras, layers, ops
 from retinaq.workers.methods.common.keras_fitting import fit_model, standardiser
 
 

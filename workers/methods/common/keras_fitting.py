@@ -3,13 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import keras
 import numpy as np
-import tensorflow as tf
-import tf2onnx
-from keras import layers
 
 from retinaq.workers.arrays import Array
+from retinaq.workers.methods.common.frameworks import keras, layers, tf, tf2onnx
 
 _BATCH = 32
 

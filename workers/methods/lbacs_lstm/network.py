@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import keras
 import numpy as np
-from keras import layers, ops
 
 from retinaq.workers.arrays import Array
+from retinaq.workers.methods.common.frameworks import keras, layers, ops
 from retinaq.workers.methods.common.keras_fitting import fit_model, standardiser
 from retinaq.workers.methods.lbacs_lstm.method import SHAPE_FEATURES
 
