@@ -24,6 +24,7 @@ from retinaq.shared.photographs.limits import (
     check_file_size,
 )
 from retinaq.shared.refusal import Refusal
+from retinaq.shared.runtime.paths import is_there
 from retinaq.shared.tables.reading import is_table
 
 MAX_PATH_BYTES = 1024
@@ -106,7 +107,7 @@ class Finder:
     def find(self, given: Sequence[Path]) -> list[Source]:
         """Every file in these files, folders and archives. Where two paths would be equal, each gains its folder."""
         roots = list(dict.fromkeys(Path(os.path.abspath(path)) for path in given))  # noqa: PTH100 (links stay)
-        if missing := [str(root) for root in roots if not root.exists()]:
+        if missing := [str(root) for root in roots if not is_there(root)]:
             raise Refusal(f"There is no file or folder {', '.join(missing)}.")
         found = []
         folders = {root for root in roots if root.is_dir()}

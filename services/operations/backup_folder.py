@@ -19,6 +19,7 @@ import psutil
 import pyrage
 
 from retinaq.shared.errors import OperatorError
+from retinaq.shared.runtime.paths import is_there
 
 _SNAPSHOT = "retinaq-backup.db"
 _DRAFT = "retinaq-backup.unfinished"
@@ -31,7 +32,7 @@ class DamagedFile(Exception):
 
 
 def is_encrypted(root: Path) -> bool:
-    return (root / _KEY).exists() or (root / f"{_SNAPSHOT}.age").exists()
+    return is_there(root / _KEY) or is_there(root / f"{_SNAPSHOT}.age")
 
 
 def is_backup(root: Path) -> bool:

@@ -15,6 +15,7 @@ import psutil
 from retinaq.services.stack.data_dir import DataDir, Running, try_lock
 from retinaq.services.stack.processes import python_module
 from retinaq.shared.errors import OperatorError
+from retinaq.shared.runtime.paths import is_there
 from retinaq.shared.runtime.settings import Settings
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def open_backend(data_dir: Path | None = None, *, create: bool = False) -> Itera
             if create:
                 migrate(backend.database)
                 backend.store.ping(create=True)
-        elif not (create or folder.secrets.exists()):
+        elif not (create or is_there(folder.secrets)):
             raise OperatorError(f"{folder.root} holds no retinaq data. Check --data-dir, or run `retinaq up` first.")
         elif running := _join(folder, held):
             backend = held.enter_context(closing(Backend.of(Settings(**running.settings))))

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from retinaq.services.stack.ballast import Ballast
 from retinaq.shared.errors import OperatorError
+from retinaq.shared.runtime.paths import is_there
 
 _LOG_BYTES = 20 << 20
 
@@ -99,7 +100,7 @@ class DataDir:
 
     def remembered_model(self) -> Path | None:
         """The model folder that was last served here. Falling back on the shipped model would change who is cleared."""
-        if not self._model_folder.exists():
+        if not is_there(self._model_folder):
             return None
         folder = self.root / json.loads(self._model_folder.read_text())
         if not folder.is_dir():
@@ -141,7 +142,7 @@ def try_lock(file: IO[str], kind: int = fcntl.LOCK_EX) -> bool:
 
 def kept_secret(path: Path) -> str:
     """The secret in this file, generated if it is not there."""
-    if not path.exists():
+    if not is_there(path):
         write_private(path, secrets.token_hex(32))
     return path.read_text().strip()
 
