@@ -18,6 +18,7 @@ SURVEY, DETAIL, GRADER, HEAD, CALIBRATION = "survey.onnx", "detail.onnx", "grade
 _IN_EVERY_FORMAT = SURVEY, DETAIL, GRADER, HEAD, CALIBRATION
 MAGNIFIER = "magnifier.onnx"  # a folder of format 1 has none
 TRAINABLE_GRADER = "grader.safetensors"  # read only by fine-tuning
+TEACHER = "teacher.safetensors"  # likewise, and only where one was trained
 _COARSEST_STRIDE = 32  # of the detail network
 
 

@@ -33,12 +33,16 @@ _MOST_OF_A_KIND = 800
 _MOST_UNGRADED = 450
 
 
+def shows_its_lesions(row: Labelled, cache: FieldCache) -> bool:
+    """Treated eyes do not count, or their scars would be learned as lesions."""
+    treated = row.grade == Grade.PDR or row.names(OtherDisease.LASER_SCARS)
+    return row.gradable is not False and not treated and cache.sharp(row)
+
+
 def choose_rows(rows: Sequence[Labelled], cache: FieldCache) -> list[Labelled]:
-    """Photographs whose lesions can be seen. Treated eyes stay out, or their scars would be learned as lesions."""
     kinds = defaultdict(list)
     for row in rows:
-        treated = row.grade == Grade.PDR or row.names(OtherDisease.LASER_SCARS)
-        if grade_lesson(row)[1][:LEVELS].any() and row.gradable is not False and not treated and cache.sharp(row):
+        if grade_lesson(row)[1][:LEVELS].any() and shows_its_lesions(row, cache):
             kinds[row.source, row.grade].append(row)
     return [
         row

@@ -2,12 +2,13 @@
 
 import logging
 from dataclasses import replace
+from itertools import compress
 
 from retinaq.shared.photographs import UnreadablePhotograph
-from retinaq.workers.labels import CALIBRATION_FOLD, LabelError
+from retinaq.workers.labels import CALIBRATION_FOLD, LabelError, Labelled
 from retinaq.workers.model import folder as model_folder
 from retinaq.workers.model.folder import ModelFolder
-from retinaq.workers.process_pool import over_each
+from retinaq.workers.process_pool import in_threads, over_each
 from retinaq.workers.training import calibrate
 from retinaq.workers.training.comparison import before_and_after
 from retinaq.workers.training.run import Run
@@ -20,15 +21,17 @@ _ENOUGH_FOR_EVERYTHING = 1000
 
 def _readable(run: Run) -> Run:
     """Open every file now, so that a bad one does not stop the run an hour in."""
-    rows = []
-    for row in run.rows:
+
+    def opens(row: Labelled) -> bool:
         try:
             run.cache.frame(row)
-            rows.append(row)
         except UnreadablePhotograph as error:
             if row.fundus:
                 raise LabelError(f"{row.path}: {error}") from None
-    return replace(run, rows=rows)
+            return False
+        return True
+
+    return replace(run, rows=list(compress(run.rows, in_threads(opens, run.rows))))
 
 
 def train_default(run: Run) -> str | None:

@@ -12,6 +12,7 @@ from retinaq.workers.training.fitting import TrainableNetwork, centred, weighted
 _WIDTHS = (16, 32, 48, 80, 112)  # at strides 2 to 32; multiples of 16 fill a vector register
 _WRONG_GRADES = 0.03
 _BAG_WEIGHT = 0.5
+DICE_SMOOTHING = 30  # pixels
 
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -39,7 +40,19 @@ def dice_loss(logits: Tensor, targets: Tensor, weights: Tensor, smoothing: float
     return 1 - (2 * overlap + smoothing) / ((found + targets * weights).sum((0, 2, 3)) + smoothing)
 
 
-class _BagReader(nn.Module):
+def mask_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """For each layer. Microaneurysms count for more, since they cover so little."""
+    entropy = weighted_cross_entropy(logits, targets, weights).mean((0, 2, 3))
+    return torch.cat([20 * entropy[:1], 8 * entropy[1:]])
+
+
+def drawn_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """For each layer, from 8-bit masks and how far each of their pixels is trusted."""
+    targets, weights = targets / 255, weights / 255
+    return mask_entropy(logits, targets, weights) + dice_loss(logits, targets, weights, DICE_SMOOTHING)
+
+
+class BagReader(nn.Module):
     """Reads "grade above k" from the lesions in a bag of tiles, and from nothing else. It serves only in training."""
 
     def __init__(self) -> None:
@@ -52,6 +65,11 @@ class _BagReader(nn.Module):
         """From each tile's highest logits (bag x tile x lesion) to probabilities that allow for wrong grades."""
         amounts = (peaks.sigmoid().sum(1)[:, None] * self.log_worth.view(LEVELS, -1).exp()).sum(2)
         return _WRONG_GRADES + (1 - 2 * _WRONG_GRADES) * (self.slopes * (amounts + 0.1).log() + self.biases).sigmoid()
+
+    def loss(self, peaks: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+        """For each level."""
+        chances = self(peaks)
+        return -_BAG_WEIGHT * (torch.where(targets > 0.5, chances, 1 - chances).log() * weights).mean(0)
 
 
 class Detail(TrainableNetwork):
@@ -71,10 +89,14 @@ class Detail(TrainableNetwork):
         )
         self.head = nn.Conv2d(2 * _WIDTHS[0], 4 * len(DETAIL_LAYERS), 1)
         nn.init.constant_(self.head.bias, -4.5)
-        self.reader = _BagReader()
+        self.reader = BagReader()
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.logits(centred(pictures))
+
+    def layers(self, pictures: Tensor) -> Tensor:
+        """Each layer's logits, at full size."""
+        return nn.functional.pixel_shuffle(self(pictures).contiguous(), 2)
 
     def logits(self, inputs: Tensor) -> Tensor:
         maps = [inputs]
@@ -88,10 +110,7 @@ class Detail(TrainableNetwork):
 
     def loss(self, batch: dict[str, Tensor]) -> Tensor:
         pictures, targets, weights = (batch[name].flatten(0, -4) for name in ("picture", "targets", "weights"))
-        logits = nn.functional.pixel_shuffle(self(pictures).contiguous(), 2)
-        targets, weights = targets / 255, weights / 255
-        entropy = weighted_cross_entropy(logits, targets, weights).mean((0, 2, 3))
-        drawn = entropy * entropy.new_tensor([20, 8, 8, 8, 8]) + dice_loss(logits, targets, weights, 30)
+        drawn = drawn_loss(self.layers(pictures), targets, weights)
         return torch.cat([drawn, self.bag_loss(batch)]) if "tiles" in batch else drawn
 
     def bag_loss(self, batch: dict[str, Tensor]) -> Tensor:
@@ -103,6 +122,5 @@ class Detail(TrainableNetwork):
         by_tile = logits.reshape(count, across, TILE // 2, across, TILE // 2, len(DETAIL_LAYERS), 4)
         middle = slice(TILE // 4 - 5, TILE // 4 + 5)
         peaks = by_tile[:, :, middle, :, middle, : len(LESIONS)].float().amax((2, 4, 6))
-        chances = self.reader(peaks.reshape(count, bags, -1).transpose(0, 1))
-        likelihood = torch.where(batch["grade_targets"] > 0.5, chances, 1 - chances)
-        return -_BAG_WEIGHT * (likelihood.log() * batch["grade_weights"]).mean(0)
+        by_bag = peaks.reshape(count, bags, -1).transpose(0, 1)
+        return self.reader.loss(by_bag, batch["grade_targets"], batch["grade_weights"])

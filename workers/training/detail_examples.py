@@ -5,10 +5,12 @@ lesions are moved onto them, or the network would learn that only that camera sh
 sharp and mostly healthy eyes, so the part-trained network labels the vessels of all the others.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache as remembered
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, product
 
 import cv2
 import numpy as np
@@ -19,6 +21,7 @@ from retinaq.workers.arrays import Array, Arrays, resized
 from retinaq.workers.enhancement.field_of_view import FIELD_SIDE
 from retinaq.workers.enhancement.illumination import NEUTRAL, normalise
 from retinaq.workers.labels import BRIGHT_LESIONS, LASER_SCARS, Labelled
+from retinaq.workers.process_pool import in_threads
 from retinaq.workers.segmentation.layers import DETAIL_LAYERS, LESIONS, present
 from retinaq.workers.training import augmentation
 from retinaq.workers.training.dust import Dust
@@ -27,6 +30,7 @@ from retinaq.workers.training.fitting import Example
 
 PATCH = 192
 _HEALTHY_PER_SET = 170
+_UNDRAWN_OF_A_KIND = 250
 _LOOKS = 6  # cameras imitated for each photograph that has masks
 _MODEL_LABELLED = "model-labelled vessels"
 _MODEL_TRUST = 80  # of 255
@@ -53,7 +57,8 @@ class DetailExamples:
                 healthy.setdefault(row.source, []).append(index)
         self.healthy = [members[:: -(-len(members) // _HEALTHY_PER_SET)] for members in healthy.values()]
         self.model_labelled: dict[int, Array] = {}  # vessel probabilities
-        self.false_lesions: dict[int, list[Array]] = {}  # points to aim at in healthy eyes, by kind
+        self.undrawn: list[int] = []  # sick eyes with no masks, which only a teacher can label
+        self.suspects: dict[int, list[Array]] = {}  # points to aim at where nothing is drawn, by kind
         self._picture = lru_cache(1500)(self._enhance)
         self._drawing = lru_cache(400)(self._read_drawing)
 
@@ -65,16 +70,35 @@ class DetailExamples:
         undrawn = sorted(set(self.lesions).union(self.bright, *self.healthy) - set(self.vessels))
         # One block: kept apart, each map would pin the network's freed memory around it.
         found = np.empty((len(undrawn), FIELD_SIDE, FIELD_SIDE), np.uint8)
-        for place, index in enumerate(undrawn):
-            found[place] = find(self._enhance(index, 0))[_VESSELS]
+        for place, layers in enumerate(in_threads(lambda index: find(self._enhance(index, 0)), undrawn)):
+            found[place] = layers[_VESSELS]
         return {"photographs": np.array(undrawn), "vessels": found}
 
-    def aim_at_false_lesions(self, find: Callable[[Array], Array]) -> None:
-        """Little of a healthy eye looks like a lesion, so random patches seldom show what does."""
-        for index in chain(*self.healthy):
-            picture = self._picture(index, _healthy_look(index))
+    def add_undrawn(self) -> None:
+        """Some of each set and grade."""
+        kinds = defaultdict(list)
+        for index, row in enumerate(self.rows):
+            if row.fundus and row.grade != 0 and not row.masks and row.gradable is not False and self.cache.sharp(row):
+                kinds[row.source, row.grade].append(index)
+        self.undrawn = [index for members in kinds.values() for index in members[:_UNDRAWN_OF_A_KIND]]
+
+    def hold_every_picture(self) -> None:
+        """Enhance them all now, at 3 MB each, or every process that draws patches would do so for itself."""
+        self._picture, self._drawing = remembered(self._enhance), remembered(self._read_drawing)
+        drawn = {*self.lesions, *self.bright, *self.vessels, *self.scars}
+        looks = [(index, _only_look(index)) for index in chain(self.undrawn, *self.healthy)]
+        list(in_threads(self._drawing, drawn))
+        list(in_threads(lambda look: self._picture(*look), [*looks, *product(drawn, range(_LOOKS))]))
+
+    def aim_at_suspects(self, find: Callable[[Array], Array]) -> None:
+        """Little of an eye looks like a lesion, so random patches seldom show what does."""
+
+        def aims(index: int) -> tuple[int, list[Array]]:
+            picture = self._picture(index, _only_look(index))
             found = ((probability >= _SUSPECTED).astype(np.uint8) for probability in find(picture)[:_VESSELS])
-            self.false_lesions[index] = [_darkest_blot(picture), *(_aims(mask) for mask in found if mask.any())]
+            return index, [_darkest_blot(picture), *(_aims(mask) for mask in found if mask.any())]
+
+        self.suspects = dict(in_threads(aims, chain(self.undrawn, *self.healthy)))
 
     def _enhance(self, index: int, look: int) -> Array:
         field = self.cache.field(self.rows[index], FIELD_SIDE)
@@ -99,7 +123,7 @@ class DetailExamples:
         self, random: Generator, index: int, aim: float = 0.6, enlarged: float = 1
     ) -> tuple[Array, dict[str, Array]]:
         """A patch and its masks, near a lesion with probability `aim`."""
-        drawing = self._drawing(index) if self.rows[index].masks else _Drawing({}, self.false_lesions.get(index, []))
+        drawing = self._drawing(index) if self.rows[index].masks else _Drawing({}, self.suspects.get(index, []))
         if drawing.spots and random.random() < aim:
             centre = (
                 random.choice(drawing.spots[random.integers(len(drawing.spots))])
@@ -111,13 +135,16 @@ class DetailExamples:
         matrix = augmentation.placement(
             random, centre, np.full(2, PATCH / 2), enlarged * augmentation.log_uniform(random, 0.8, 1.25)
         )
-        picture = self._picture(index, int(random.integers(_LOOKS)) if drawing.masks else _healthy_look(index))
+        picture = self._picture(index, int(random.integers(_LOOKS)) if drawing.masks else _only_look(index))
         masks = {name: augmentation.warp(mask, matrix, PATCH) for name, mask in drawing.masks.items()}
         if index in self.model_labelled:
             masks[_MODEL_LABELLED] = augmentation.warp(self.model_labelled[index], matrix, PATCH)
         return augmentation.warp(picture, matrix, PATCH, NEUTRAL), masks
 
     def __call__(self, random: Generator) -> Example:
+        if self.undrawn and random.random() < 0.45:
+            picture, masks = self._patch(random, self.undrawn[random.integers(len(self.undrawn))], aim=0.8)
+            return {"picture": augmentation.vary_enhanced(random, picture), **_lesson(masks)}
         kind = random.random()
         if kind < 0.48:
             drawn = self.bright if kind < 0.06 else self.scars if kind < 0.1 else self.lesions
@@ -148,8 +175,8 @@ class DetailExamples:
         return _transplant(donor, lesions, host, strength), lesions
 
 
-def _healthy_look(index: int) -> int:
-    """A healthy eye is seen through one camera: its own, a dusty one, or a dusty one of few pixels."""
+def _only_look(index: int) -> int:
+    """An eye with no masks is seen through one camera: its own, a dusty one, or a dusty one of few pixels."""
     return index % 3
 
 

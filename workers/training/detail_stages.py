@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch import nn
 
 from retinaq.workers.arrays import Array
 from retinaq.workers.labels import Labelled
@@ -24,7 +23,7 @@ _PATCHES_A_BAG = 2
 def learn_from_masks(network: Detail, examples: DetailExamples, schedule: Schedule, checkpoint: Path) -> None:
     """A quarter of the way in, the network labels the vessels of the photographs that have none drawn."""
     fit(network, examples, schedule, checkpoint, until=schedule.steps // 4)
-    _label_vessels(examples, partial(_find, network), checkpoint)
+    label_vessels(examples, partial(_find, network), checkpoint)
     fit(network, examples, schedule, checkpoint)
 
 
@@ -42,8 +41,8 @@ def learn_from_grades(
         checkpoint, "candidates", lambda: {"tiles": np.stack([candidates.cut_candidates(served, r) for r in rows])}
     )
     bags = candidates.Bags(rows, cut["tiles"])
-    _label_vessels(examples, served.models.find_layers, checkpoint)
-    examples.aim_at_false_lesions(served.models.find_layers)
+    label_vessels(examples, served.models.find_layers, checkpoint)
+    examples.aim_at_suspects(served.models.find_layers)
 
     def draw(random: Generator) -> Example:
         patches = [examples(random) for _ in range(_PATCHES_A_BAG)]
@@ -56,10 +55,10 @@ def learn_from_grades(
 def _find(network: Detail, picture: Array) -> Array:
     """Each layer's 8-bit probability."""
     with torch.inference_mode():
-        logits = nn.functional.pixel_shuffle(network(torch.from_numpy(picture[None])), 2)
+        logits = network.layers(torch.from_numpy(picture[None]))
     return np.asarray((255 * logits[0].sigmoid()).byte())
 
 
-def _label_vessels(examples: DetailExamples, find: Callable[[Array], Array], checkpoint: Path) -> None:
+def label_vessels(examples: DetailExamples, find: Callable[[Array], Array], checkpoint: Path) -> None:
     labels = kept(checkpoint, "model-labelled-vessels", partial(examples.label_vessels, find))
     examples.model_labelled = dict(zip(labels["photographs"].tolist(), labels["vessels"], strict=True))

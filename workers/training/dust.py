@@ -5,6 +5,7 @@ A speck is a small picture of how much it darkens each channel, as a logarithm, 
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ from retinaq.shared.photographs import decode
 from retinaq.workers.arrays import Array
 from retinaq.workers.enhancement.field_of_view import FIELD_SIDE, Field, cut
 from retinaq.workers.labels import Labelled
+from retinaq.workers.process_pool import in_threads
 from retinaq.workers.training.augmentation import log_uniform
 from retinaq.workers.training.field_cache import FieldCache
 
@@ -66,12 +68,14 @@ def camera_specks(rows: Sequence[Labelled], field: Field) -> list[Array]:
 
     In the median of many photographs' fine detail the eyes cancel, and what the camera adds stays.
     """
-    details = np.empty((len(rows), FIELD_SIDE, FIELD_SIDE, 3), np.int8)
-    for detail, row in zip(details, rows, strict=True):
+
+    def fine_detail(row: Labelled) -> Array:
         photograph = decode(row.path.read_bytes(), FIELD_SIDE)
         light = np.log(cut(photograph.pixels, field.frame, FIELD_SIDE, photograph.reduction) + np.float32(4))
-        detail[:] = np.clip(np.rint(500 * (cv2.GaussianBlur(light, (0, 0), _BLUR) - light)), -127, 127)
-    darkening = np.median(details, axis=0, overwrite_input=True).astype(np.float32) / 500
+        return np.clip(np.rint(500 * (cv2.GaussianBlur(light, (0, 0), _BLUR) - light)), -127, 127).astype(np.int8)
+
+    by_line = np.stack(list(in_threads(fine_detail, rows)), axis=1)
+    darkening = np.array(list(in_threads(partial(np.median, axis=0), by_line)), np.float32) / 500
     green = cv2.GaussianBlur(darkening[..., 1], (0, 0), 1.5)
     clear_of_rim = cv2.erode(field.mask(FIELD_SIDE), np.ones((4 * _REACH, 4 * _REACH), np.uint8), borderValue=(0,))
     darkest = green == cv2.dilate(green, np.ones((2 * _REACH, 2 * _REACH), np.uint8))

@@ -102,7 +102,11 @@ def export_grader(network: Grader, folder: Path) -> None:
     _write(network, (GRADER_SIDE, GRADER_SIDE, 3), folder / model_folder.GRADER)
     _halve(folder / model_folder.GRADER)
     np.save(folder / model_folder.HEAD, torch.column_stack([network.head.weight, network.head.bias]).detach().numpy())
+    export_trainable(network, folder / model_folder.TRAINABLE_GRADER)
+
+
+def export_trainable(network: nn.Module, path: Path) -> None:
     weights = {
         name: value.half().contiguous() if value.ndim > 1 else value for name, value in network.state_dict().items()
     }
-    (folder / model_folder.TRAINABLE_GRADER).write_bytes(save(weights))
+    path.write_bytes(save(weights))

@@ -21,6 +21,7 @@ from retinaq.workers.training.fitting import Example, TrainableNetwork, centred,
 from retinaq.workers.training.lessons import lesson
 from retinaq.workers.training.mobilenet import CHANNELS, MobileNet
 
+FINE_CHANNELS = 128
 _SEE_THROUGH = Flaw.BLUR, Flaw.DARK, Flaw.OVEREXPOSED, Flaw.HAZE
 
 
@@ -30,22 +31,34 @@ class Grader(TrainableNetwork):
     def __init__(self) -> None:
         super().__init__()
         self.encoder = MobileNet()
-        self.fine = _widen(CHANNELS[3], 128)
+        self.fine = _widen(CHANNELS[3], FINE_CHANNELS)
         self.coarse = _widen(CHANNELS[4], 384)
-        self.head = nn.Linear(2 * (128 + 384), OUTPUTS)
+        self.head = nn.Linear(2 * (FINE_CHANNELS + 384), OUTPUTS)
         nn.init.zeros_(self.head.weight)
         nn.init.constant_(self.head.bias, -1.5)
 
     def forward(self, pictures: Tensor) -> Tensor:
+        return pooled(self.maps(pictures))
+
+    def maps(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        """At strides 16 and 32."""
         *_, fine, coarse = self.encoder(centred(pictures))
-        maps = self.fine(fine).float(), self.coarse(coarse).float()
-        # The mean says how much there is; the maximum keeps one small lesion from being averaged away.
-        return torch.cat([pooled for m in maps for pooled in (m.mean((2, 3)), m.flatten(2).max(2).values / 4)], dim=1)
+        return self.fine(fine).float(), self.coarse(coarse).float()
 
     def loss(self, batch: dict[str, Tensor]) -> Tensor:
         embedding = nn.functional.dropout(self(batch["picture"]), 0.2)
-        losses = weighted_cross_entropy(self.head(embedding), batch["targets"], batch["weights"]).mean(0)
-        return torch.stack([losses[GRADE].sum(), losses[DME].sum(), losses[OTHER].sum()])
+        return output_loss(self.head(embedding), batch["targets"], batch["weights"])
+
+
+def pooled(maps: Sequence[Tensor]) -> Tensor:
+    """The mean says how much there is; the maximum keeps one small lesion from being averaged away."""
+    return torch.cat([part for m in maps for part in (m.mean((2, 3)), m.flatten(2).max(2).values / 4)], dim=1)
+
+
+def output_loss(outputs: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """For the grade, DME and other disease."""
+    losses = weighted_cross_entropy(outputs, targets, weights).mean(0)
+    return torch.stack([losses[GRADE].sum(), losses[DME].sum(), losses[OTHER].sum()])
 
 
 def _widen(inputs: int, outputs: int) -> nn.Module:
@@ -80,14 +93,25 @@ class GraderExamples:
         return np.asarray(chances / chances.sum())
 
     def __call__(self, random: np.random.Generator) -> Example:
+        row, labels = self.choose(random)
+        return {"picture": self.through_another_camera(random, *self.turned(random, row)), **labels}
+
+    def choose(self, random: np.random.Generator) -> tuple[Labelled, Example]:
         row, targets, weights = self.lessons[random.choice(len(self.lessons), p=self.chances)]
+        return row, {"targets": targets, "weights": weights}
+
+    def turned(self, random: np.random.Generator, row: Labelled) -> tuple[Array, Array]:
+        """The field in its own colours, and its mask."""
         side = GRADER_SIDE
         field = self.cache.field(row, side)
         centre = np.full(2, side / 2)
         zoom = augmentation.log_uniform(random, 0.9, 1.15)
         matrix = augmentation.placement(random, centre, centre + random.normal(0, 8, 2), zoom)
         mask = cv2.bitwise_and(augmentation.warp(field.mask(side), matrix, side), augmentation.aperture(random, side))
-        pixels = augmentation.warp(field.pixels, matrix, side)
+        return augmentation.warp(field.pixels, matrix, side), cv2.threshold(mask, 254, 255, cv2.THRESH_BINARY)[1]
+
+    def through_another_camera(self, random: np.random.Generator, pixels: Array, mask: Array) -> Array:
+        """Enhanced, as the networks take it."""
         if random.random() < 0.45:
             pixels = self.dust(random, pixels)
         if random.random() < 0.15:
@@ -98,5 +122,4 @@ class GraderExamples:
             pixels = flaws.spoil(
                 random, pixels, _SEE_THROUGH[random.integers(len(_SEE_THROUGH))], random.uniform(0, 0.35)
             )
-        picture = normalise(augmentation.refocus(random, pixels), cv2.compare(mask, 254, cv2.CMP_GT))  # type: ignore[call-overload]
-        return {"picture": picture, "targets": targets, "weights": weights}
+        return normalise(augmentation.refocus(random, pixels), mask)

@@ -17,15 +17,16 @@ _SIGNS = len(LESIONS) + 2 * _LEVELS  # the four lesions, and two signs for each 
 _SPREAD = 32  # grey levels to one unit of its input
 _WRONG_GRADES = 0.02
 _TILE_WEIGHT = 3
-_RATE_KEPT = 0.92  # from each block to the one before it
+_DEPTHS = 3, 3, 6
+_CHANNELS = convnext.CHANNELS[len(_DEPTHS) - 1]
 
 
 class Magnifier(TrainableNetwork):
     def __init__(self) -> None:
         super().__init__()
-        self.encoder = convnext.ConvNext()
-        self.norm = nn.LayerNorm(convnext.CHANNELS)
-        self.head = nn.Linear(2 * convnext.CHANNELS, _SIGNS)
+        self.encoder = convnext.ConvNext(_DEPTHS)
+        self.norm = nn.LayerNorm(_CHANNELS)
+        self.head = nn.Linear(2 * _CHANNELS, _SIGNS)
         nn.init.normal_(self.head.weight, std=0.005)
         nn.init.constant_(self.head.bias, -3)
         worth = torch.full((_LEVELS, _SIGNS), -3.0)
@@ -37,7 +38,7 @@ class Magnifier(TrainableNetwork):
 
     def signs(self, tiles: Tensor) -> Tensor:
         """From 8-bit tiles (count x height x width x channels) to the logit of each sign in each."""
-        maps = self.norm(self.encoder((tiles.float() - 128) / _SPREAD).float())
+        maps = self.norm(self.encoder((tiles.float() - 128) / _SPREAD)[-1].float())
         with torch.autocast(tiles.device.type, enabled=False):
             logits: Tensor = self.head(torch.cat([maps.mean((1, 2)), maps.amax((1, 2)) / 2], dim=1).float())
         return logits
@@ -63,10 +64,6 @@ class Magnifier(TrainableNetwork):
         return torch.cat([by_grade, _TILE_WEIGHT * by_tile.sum(2).mean()[None]])
 
     def rate_shares(self) -> dict[Tensor, float]:
-        """What is new learns quickly. What came trained learns slowly, and the more so the earlier it runs."""
+        """What is new learns quickly."""
         shares: dict[Tensor, float] = dict.fromkeys(self.parameters(), 5.0) | {self.worth: 100, self.biases: 100}
-        share = 1.0
-        for layer in reversed(list(self.encoder.modules())):
-            shares |= dict.fromkeys(layer.parameters(recurse=False), share)
-            share *= _RATE_KEPT if isinstance(layer, convnext.Block) else 1
-        return shares
+        return shares | self.encoder.rate_shares()

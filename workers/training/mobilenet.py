@@ -51,7 +51,7 @@ class Depthwise(nn.Conv2d):
         self.weight.requires_grad_(kernel == 3)
 
     def forward(self, picture: Tensor) -> Tensor:
-        if self.stride[0] == 1 or not picture.requires_grad:
+        if self.stride[0] == 1 or picture.is_cuda or not picture.requires_grad:
             return super().forward(picture)
         output: Tensor = _StridedInputGradient.apply(super().forward(picture.detach()), picture, self.weight.detach())
         return output

@@ -39,7 +39,7 @@ class Optimiser:
         for parameter in self._learned:
             parameter.grad = None
         loss.backward()
-        nn.utils.clip_grad_norm_(self._learned, 3.0, error_if_nonfinite=True)
+        nn.utils.clip_grad_norm_(self._learned, 3.0)
         for kernel, matrix in self._matrices.items():
             matrix.grad = None if kernel.grad is None else _flat(kernel.grad)
         for part in self._parts:

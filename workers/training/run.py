@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from retinaq.workers.labels import Labelled
-from retinaq.workers.model.folder import ModelFolder
+from retinaq.workers.model.folder import TEACHER, ModelFolder, fingerprint
 from retinaq.workers.training.field_cache import FieldCache
 
 
@@ -19,6 +19,7 @@ class Run:
     fine_tune: bool = False
     steps: int | None = None
     seed: int = 0
+    teacher: Path | None = None  # the file of a larger network, for the grader and the detail network to imitate
 
     @property
     def cache(self) -> FieldCache:
@@ -27,11 +28,12 @@ class Run:
     @property
     def workspace(self) -> Path:
         """Named after all that decides the result, so that only the very same run resumes from a checkpoint."""
-        asked = self.rows, self.steps, self.seed, self.fine_tune and ModelFolder(self.start).version
+        asked: tuple[object, ...] = self.rows, self.steps, self.seed, self.fine_tune and ModelFolder(self.start).version
+        asked += (fingerprint(self.teacher),) if self.teacher else ()
         folder = self.out / "work" / hashlib.sha256(repr(asked).encode()).hexdigest()[:12]
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
     def copy_start(self, *but: str) -> None:
-        ignored = shutil.ignore_patterns("work", *but)
+        ignored = shutil.ignore_patterns("work", TEACHER, *but)
         shutil.copytree(self.start, self.out, ignore=ignored, dirs_exist_ok=True, copy_function=shutil.copyfile)

@@ -3,13 +3,14 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from importlib.util import find_spec
 
 import cv2
 import numpy as np
 import pytest
 
-from retinaq.workers.model.folder import DETAIL, GRADER, MAGNIFIER, SHIPPED, SURVEY, ModelFolder
+from retinaq.workers.model.folder import DETAIL, GRADER, MAGNIFIER, SHIPPED, SURVEY, TEACHER, ModelFolder
 from retinaq.workers.pipeline import Pipeline
 from tests.support.photograph_files import retina, saved
 from tests.support.stack import retinaq
@@ -19,8 +20,9 @@ needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="needs the train
 IN_SMALL_BATCHES = """
 from unittest import mock
 from retinaq.services.cli.main import main
-with mock.patch.multiple("retinaq.workers.training.recipe", _BATCH=4, _BAGS=4):
-    main()
+with mock.patch.multiple("retinaq.workers.training.recipe", _BATCH={batch}, _BAGS=4):
+    with mock.patch("retinaq.workers.training.teacher._SIDE", 128):
+        main()
 """
 
 
@@ -45,9 +47,9 @@ def camp(tmp_path_factory):
     return folder
 
 
-def in_small_batches(*arguments):
+def in_small_batches(*arguments, batch=4):
     """The same command and the same steps, each over fewer pictures."""
-    command = [sys.executable, "-P", "-c", IN_SMALL_BATCHES, *map(str, arguments)]
+    command = [sys.executable, "-P", "-c", IN_SMALL_BATCHES.format(batch=batch), *map(str, arguments)]
     # The Hub's client overflows on a timeout of many days, which an environment may set to mean "never".
     environment = os.environ | {"HF_HUB_ETAG_TIMEOUT": "600"}
     return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=600)
@@ -82,6 +84,21 @@ def test_fine_tuning_can_take_other_networks(camp, tmp_path):
 @needs_torch
 def test_training_afresh_rebuilds_every_network(camp, tmp_path):
     assert trained(tmp_path, camp, camp / "masks.csv", "--steps", 3, by=in_small_batches) == NETWORKS
+
+
+@needs_torch
+def test_a_teacher_is_never_served_and_teaches_the_grader_and_the_detail_network(camp, tmp_path):
+    sets, briefly = (camp, camp / "masks.csv", "--steps", 3), partial(in_small_batches, batch=1)
+    assert trained(tmp_path / "teacher", *sets, "--part", "teacher", by=briefly) == set()
+    lesson = "--fine-tune", "--part", "grader", "--part", "detail", "--teacher", tmp_path / "teacher"
+    assert trained(tmp_path / "pupils", *sets, *lesson, "--from", tmp_path / "teacher", by=briefly) == {GRADER, DETAIL}
+    assert not (tmp_path / "pupils" / TEACHER).exists()
+
+
+@needs_torch
+def test_a_folder_with_no_teacher_is_refused_before_any_training(camp, tmp_path):
+    done = retinaq("train", camp, "--fine-tune", "--teacher", SHIPPED, "--out", tmp_path / "model")
+    assert (done.returncode, "holds no teacher" in done.stderr, (tmp_path / "model").exists()) == (1, True, False)
 
 
 def test_the_model_to_start_from_is_never_overwritten(camp):
