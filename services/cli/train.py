@@ -14,11 +14,15 @@ from retinaq.shared.errors import OperatorError
 
 
 class Part(StrEnum):
-    TEACHER = "teacher"  # never served, so trained only when it is named
     SURVEY = "survey"
     DETAIL = "detail"
     MAGNIFIER = "magnifier"
     GRADER = "grader"
+    TEACHER = "teacher"
+    CALIBRATION = "calibration"  # every run ends with it, so it is named only to train nothing else
+
+
+_SERVED = Part.SURVEY, Part.DETAIL, Part.MAGNIFIER, Part.GRADER
 
 
 def train(
@@ -35,7 +39,7 @@ def train(
     recalibrate: Annotated[
         bool, typer.Option("--recalibrate", help="Only refit the probabilities and thresholds.")
     ] = False,
-    part: Annotated[list[Part] | None, typer.Option(help="Train only this network. May be repeated.")] = None,
+    part: Annotated[list[Part] | None, typer.Option(help="Train only this part. May be repeated.")] = None,
     teacher: Annotated[
         Path | None,
         typer.Option(help="The --out of `--part teacher`. The grader and the detail network learn from it."),
@@ -69,8 +73,7 @@ def train(
     if unknown := left_out - {name for row in rows for name in (row.source, row.subset)}:
         raise OperatorError(f"No set is named {', '.join(sorted(unknown))}.")
     rows = [row for row in rows if row.fold != REPORTING_FOLD and not left_out & {row.source, row.subset}]
-    served = [each for each in Part if each is not Part.TEACHER]
-    parts = () if recalibrate else tuple(part or ([Part.GRADER] if fine_tune else served))
+    parts = () if recalibrate else tuple(part or ([Part.GRADER] if fine_tune else _SERVED))
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("retinaq").setLevel(logging.INFO)
     run = Run(rows, out, models.path, parts, fine_tune, steps, seed, teacher and teacher / TEACHER)

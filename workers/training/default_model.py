@@ -46,13 +46,13 @@ def train_default(run: Run) -> str | None:
     (run.out / model_folder.CALIBRATION).unlink(missing_ok=True)
     if not start.has_magnifier:
         (run.out / model_folder.MAGNIFIER).unlink(missing_ok=True)  # an earlier run's
-    if run.parts:
+    if networks := [part for part in run.parts if part != "calibration"]:
         from retinaq.workers.training import recipe  # recalibrating needs no PyTorch
 
         log.info("Reading %d photographs", len(run.rows))
         run = _readable(run)
-        for part in run.parts:
-            getattr(recipe, part)(run)
+        for network in networks:
+            getattr(recipe, network)(run)
     observations = over_each(calibrate.observe, validation, run.out, "Calibrating")
     gained_magnifier = ModelFolder(run.out).has_magnifier and not start.has_magnifier
     if run.parts and (len(validation) >= _ENOUGH_FOR_EVERYTHING or gained_magnifier or not run.fine_tune):

@@ -15,7 +15,7 @@ class Run:
     rows: list[Labelled]  # never of the reporting fold
     out: Path
     start: Path  # the model folder that supplies whatever this run does not train
-    parts: tuple[str, ...] = ()  # the networks to train
+    parts: tuple[str, ...] = ()  # the networks to train, or "calibration" alone; with none, it recalibrates
     fine_tune: bool = False
     steps: int | None = None
     seed: int = 0

@@ -70,6 +70,12 @@ def test_recalibrating_changes_the_thresholds_and_no_network(camp, tmp_path):
 
 
 @needs_torch
+def test_the_calibration_alone_can_be_fitted_in_full(camp, tmp_path):
+    assert trained(tmp_path, camp, "--part", "calibration") == set()
+    assert ModelFolder(tmp_path).calibration.poor != ModelFolder().calibration.poor
+
+
+@needs_torch
 def test_fine_tuning_changes_only_the_grader(camp, tmp_path):
     assert trained(tmp_path, camp, "--fine-tune", "--steps", 3) == {GRADER}
 

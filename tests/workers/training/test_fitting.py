@@ -3,7 +3,7 @@ import pytest
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from retinaq.workers.training.fitting import Schedule, TrainableNetwork, fit  # noqa: E402
+from retinaq.workers.training.fitting import Schedule, TrainableNetwork, batches, fit  # noqa: E402
 from retinaq.workers.training.mobilenet import Depthwise, MobileNet  # noqa: E402
 
 
@@ -28,6 +28,24 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(tmp_path):
     fit(Line(), draw, schedule, tmp_path / "broken.pt", until=25)
     fit(resumed, draw, schedule, tmp_path / "broken.pt")
     assert whole.layers(torch.ones(1)).item() == resumed.layers(torch.ones(1)).item() == pytest.approx(3, abs=0.3)
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_helpers_draw_the_batches_that_one_process_would():
+    def drawn(helpers):
+        return [(seed, batch["x"].tolist()) for seed, batch in batches(draw, Schedule(9, 4, 1), range(3, 9), helpers)]
+
+    assert drawn(2) == drawn(0)
+    assert len({seed for seed, _ in drawn(0)}) == 6
+
+
+def test_weights_that_overflow_stop_the_run_and_spare_its_checkpoint(tmp_path):
+    schedule, checkpoint = Schedule(60, 8, 0.05), tmp_path / "line.pt"
+    fit(Line(), draw, schedule, checkpoint, until=25)
+    before = checkpoint.read_bytes()
+    with pytest.raises(FloatingPointError, match="overflowed"):
+        fit(Line(), lambda _: {"x": np.full(1, np.inf, np.float32)}, schedule, checkpoint)
+    assert checkpoint.read_bytes() == before
 
 
 @pytest.mark.parametrize("kernel", [3, 5])
