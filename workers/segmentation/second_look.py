@@ -27,7 +27,7 @@ def magnify(magnifier: ServedMagnifier | None, enhanced: Array, layers: Layers) 
         seen, signs, stands_for = look_at_enough(look, find_suspects(layers, colour), colour)
         layers |= without_doubted(layers, colour, seen, colour.chances(signs))
         amounts.append(stands_for @ signs)
-    return layers, magnifier.read(np.sum(amounts, axis=0))
+    return layers, magnifier.read(np.stack(amounts).sum(axis=0))
 
 
 def look_at_enough(look: Callable[[Array], Array], suspects: Array, colour: Colour) -> tuple[Array, Array, Array]:
@@ -53,6 +53,8 @@ def without_doubted(layers: Layers, colour: Colour, suspects: Array, chances: Ar
 
     Nothing is dimmed next to a confirmed suspect, since the middle of a large bleed looks like nothing at all.
     """
+    if not (chances < _DOUBTED).any():
+        return {layer: layers[layer] for layer in colour.layers}
     doubted = np.zeros_like(layers[LESIONS[0]])
     for x, y, _ in suspects[chances < _DOUBTED].tolist():
         cv2.circle(doubted, (x, y), APART, (1,), -1)

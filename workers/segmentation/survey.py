@@ -91,7 +91,7 @@ def find_landmarks(maps: Array, verdicts: Array) -> Landmarks:
 def disc_region(logits: Array) -> Array:
     """1 on and just around the one likeliest disc, since a large exudate can look like another."""
     _, parts = cv2.connectedComponents(np.asarray(logits > -1, np.uint8))
-    mass = np.bincount(parts.ravel(), np.maximum(logits + 1, 0).ravel())
+    mass = np.bincount(np.asarray(parts, np.int32).ravel(), np.maximum(logits + 1, 0).ravel())
     if mass.max() < 0.001 * logits.size:
         return np.zeros(logits.shape, np.uint8)
     return cv2.dilate(np.asarray(parts == mass.argmax(), np.uint8), np.ones((5, 5), np.uint8))

@@ -52,7 +52,10 @@ def find_suspects(layers: Layers, colour: Colour, faintest: int = THRESHOLD) -> 
 
 
 def cut_tiles(enhanced: Array, suspects: Array) -> Array:
-    """One around each suspect."""
-    margin = TILE // 2
-    padded = cv2.copyMakeBorder(enhanced, margin, margin, margin, margin, cv2.BORDER_CONSTANT, value=(NEUTRAL,) * 3)
-    return np.array([padded[y : y + TILE, x : x + TILE] for x, y, _ in suspects], np.uint8).reshape(-1, TILE, TILE, 3)
+    """One around each suspect, and neutral where it overhangs the field."""
+    shifts = (np.array([[1.0, 0, TILE // 2 - x], [0, 1, TILE // 2 - y]]) for x, y, _ in suspects)
+    tiles = [
+        cv2.warpAffine(enhanced, shift, (TILE, TILE), flags=cv2.INTER_NEAREST, borderValue=(NEUTRAL,) * 3)
+        for shift in shifts
+    ]
+    return np.array(tiles, np.uint8).reshape(-1, TILE, TILE, 3)

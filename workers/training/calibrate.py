@@ -61,7 +61,7 @@ def _ordinal(inputs: Array, levels: Array, start: Array, c: float, weights: Arra
         above = levels > level
         if min(above.sum(), (~above).sum()) >= FEWEST_PATIENTS:
             freedom = np.where(start[level, :-1], c**-0.5, 1)
-            fitted = LogisticRegression(C=c, max_iter=1000).fit(inputs * freedom, above, weights)
+            fitted = LogisticRegression(alpha=1 / c, max_iter=1000).fit(inputs * freedom, above, weights)
             rows[level] = np.append(fitted.coef_ * freedom, fitted.intercept_)
     return rows
 

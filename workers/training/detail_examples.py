@@ -148,11 +148,11 @@ class DetailExamples:
         kind = random.random()
         if kind < 0.48:
             drawn = self.bright if kind < 0.06 else self.scars if kind < 0.1 else self.lesions
-            picture, masks = self._patch(random, random.choice(drawn or self.lesions))
+            picture, masks = self._patch(random, int(random.choice(drawn or self.lesions)))
             return {"picture": augmentation.vary_enhanced(random, picture), **_lesson(masks)}
         healthy = kind >= 0.65
         picture, masks = self._patch(
-            random, random.choice(self.healthy[random.integers(len(self.healthy))] if healthy else self.vessels)
+            random, int(random.choice(self.healthy[random.integers(len(self.healthy))] if healthy else self.vessels))
         )
         if healthy:
             masks |= dict.fromkeys(LESIONS, np.zeros((PATCH, PATCH), np.uint8))
@@ -169,7 +169,7 @@ class DetailExamples:
         enlarged, strength = (
             (random.uniform(1.5, 3), random.uniform(0.9, 1.8)) if large else (1, random.uniform(0.7, 1.1))
         )
-        donor, drawing = self._patch(random, random.choice(self.lesions), aim=1, enlarged=enlarged)
+        donor, drawing = self._patch(random, int(random.choice(self.lesions)), aim=1, enlarged=enlarged)
         kinds = (Layer.HAEMORRHAGES,) if large else LESIONS
         lesions: dict[str, Array] = {layer: drawing[layer] for layer in kinds if layer in drawing}
         return _transplant(donor, lesions, host, strength), lesions

@@ -229,7 +229,7 @@ def _example(scene: _Scene) -> Example:
     verdicts = dict(scene.verdicts)
     for index, point in scene.points.items():
         points[index] = _unit((point[0], point[1]), found.frame)
-        margin = depth_inside(found.outline, points[index])
+        margin = depth_inside(found.outline, points[index].tolist())
         point_weights[index] = scene.trust * (margin > (0.07, 0.01)[index])
         if index == 0:  # a centre says where the disc surely is, and where it surely is not
             centre = np.rint(points[0] * _MAP_SIDE).astype(int).tolist()
