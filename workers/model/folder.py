@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from retinaq.shared.errors import OperatorError
+from retinaq.shared.runtime.paths import is_there
 from retinaq.workers.arrays import Array
 from retinaq.workers.grading.calibration import Calibration
 from retinaq.workers.model.magnifier import ServedMagnifier
@@ -54,7 +55,7 @@ class ModelFolder:
     @property
     def has_magnifier(self) -> bool:
         """The calibration says, but a folder that is still being trained has none."""
-        return self.calibration.format > 1 if (self.path / CALIBRATION).exists() else (self.path / MAGNIFIER).exists()
+        return self.calibration.format > 1 if is_there(self.path / CALIBRATION) else is_there(self.path / MAGNIFIER)
 
     @cached_property
     def survey(self) -> ServedNetwork:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
+from retinaq.shared.runtime.paths import is_there
 from retinaq.shared.runtime.settings import usable_cores
 from retinaq.workers.arrays import Array, Arrays
 from retinaq.workers.training.optimiser import Optimiser
@@ -92,7 +93,7 @@ def fit(network: TrainableNetwork, draw: Draw, schedule: Schedule, checkpoint: P
     network.to(device, memory_format=torch.channels_last).train()
     optimiser = Optimiser(network, network.rate_shares())
     first, last = 0, schedule.steps if until is None else until
-    if checkpoint.exists():
+    if is_there(checkpoint):
         saved = torch.load(checkpoint, "cpu", weights_only=True)
         network.load_state_dict(saved["network"])
         optimiser.restore(saved["optimiser"])
