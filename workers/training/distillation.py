@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from retinaq.workers.enhancement.illumination import normalise
 from retinaq.workers.grading.outputs import GRADE
 from retinaq.workers.segmentation.layers import LESIONS
 from retinaq.workers.training.detail import DICE_SMOOTHING, Detail, mask_entropy
@@ -73,7 +74,7 @@ def made_of_two(*views: Tensor) -> list[Tensor]:
 def both_views(examples: GraderExamples, random: Generator) -> Example:
     row, labels = examples.choose(random)
     turned = examples.turned(random, row)
-    return {"picture": examples.through_another_camera(random, turned), "clean": turned.clean(), **labels}
+    return {"picture": examples.through_another_camera(random, *turned), "clean": normalise(*turned), **labels}
 
 
 class DetailPupil(_Pupil):

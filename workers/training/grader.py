@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -66,19 +65,6 @@ def _widen(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
 
 
-@dataclass(frozen=True)
-class Turned:
-    """A field, and how it is to be placed in the grader's picture."""
-
-    pixels: Array
-    matrix: Array
-    mask: Array  # of the picture
-
-    def clean(self) -> Array:
-        """Enhanced, from its own colours."""
-        return normalise(augmentation.warp(self.pixels, self.matrix, GRADER_SIDE), self.mask)
-
-
 class GraderExamples:
     """Draws small sets and rare labels more often than their share, and each as another camera might show it."""
 
@@ -108,25 +94,26 @@ class GraderExamples:
 
     def __call__(self, random: np.random.Generator) -> Example:
         row, labels = self.choose(random)
-        return {"picture": self.through_another_camera(random, self.turned(random, row)), **labels}
+        return {"picture": self.through_another_camera(random, *self.turned(random, row)), **labels}
 
     def choose(self, random: np.random.Generator) -> tuple[Labelled, Example]:
         row, targets, weights = self.lessons[random.choice(len(self.lessons), p=self.chances)]
         return row, {"targets": targets, "weights": weights}
 
-    def turned(self, random: np.random.Generator, row: Labelled) -> Turned:
+    def turned(self, random: np.random.Generator, row: Labelled) -> tuple[Array, Array]:
+        """The field in its own colours, and its mask."""
         side = GRADER_SIDE
         field = self.cache.field(row, side)
         centre = np.full(2, side / 2)
         zoom = augmentation.log_uniform(random, 0.9, 1.15)
         matrix = augmentation.placement(random, centre, centre + random.normal(0, 8, 2), zoom)
         mask = cv2.bitwise_and(augmentation.warp(field.mask(side), matrix, side), augmentation.aperture(random, side))
-        return Turned(field.pixels, matrix, cv2.threshold(mask, 254, 255, cv2.THRESH_BINARY)[1])
+        return augmentation.warp(field.pixels, matrix, side), cv2.threshold(mask, 254, 255, cv2.THRESH_BINARY)[1]
 
-    def through_another_camera(self, random: np.random.Generator, turned: Turned) -> Array:
-        """Dust is laid before the turn softens the picture, or its sharpness would tell it from a lesion."""
-        pixels = self.dust(random, turned.pixels) if random.random() < 0.5 else turned.pixels
-        pixels = augmentation.warp(pixels, turned.matrix, GRADER_SIDE)
+    def through_another_camera(self, random: np.random.Generator, pixels: Array, mask: Array) -> Array:
+        """Enhanced, as the networks take it."""
+        if random.random() < 0.45:
+            pixels = self.dust(random, pixels)
         if random.random() < 0.15:
             pixels = augmentation.add_smudges(random, pixels)
         if random.random() < 0.85:
@@ -135,4 +122,4 @@ class GraderExamples:
             pixels = flaws.spoil(
                 random, pixels, _SEE_THROUGH[random.integers(len(_SEE_THROUGH))], random.uniform(0, 0.35)
             )
-        return normalise(augmentation.refocus(random, pixels), turned.mask)
+        return normalise(augmentation.refocus(random, pixels), mask)

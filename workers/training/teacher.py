@@ -91,7 +91,7 @@ def pictures_and_patches(pictures: GraderExamples, patches: DetailExamples, rand
     row, labels = pictures.choose(random)
     drawn = [patches(random) for _ in range(_PATCHES_A_PICTURE)]
     return {
-        "picture": pictures.through_another_camera(random, pictures.turned(random, row)),
+        "picture": pictures.through_another_camera(random, *pictures.turned(random, row)),
         "shows_its_lesions": np.array([shows_its_lesions(row, pictures.cache)]),
         **labels,
         **{f"patch_{name}": np.stack([patch[name] for patch in drawn]) for name in drawn[0]},
