@@ -14,7 +14,7 @@ from retinaq.workers.pipeline import Pipeline
 from retinaq.workers.training import candidates
 from retinaq.workers.training.detail import Detail
 from retinaq.workers.training.detail_examples import DetailExamples
-from retinaq.workers.training.fitting import Example, Schedule, fit, kept
+from retinaq.workers.training.fitting import Example, Schedule, fit, kept, stacked
 
 BAGS = 9  # in a step: a square number, since they are laid out in squares
 _PATCHES_A_BAG = 2
@@ -45,8 +45,7 @@ def learn_from_grades(
     examples.aim_at_suspects(served.models.find_layers)
 
     def draw(random: Generator) -> Example:
-        patches = [examples(random) for _ in range(_PATCHES_A_BAG)]
-        return {name: np.stack([patch[name] for patch in patches]) for name in patches[0]} | bags(random)
+        return stacked([examples(random) for _ in range(_PATCHES_A_BAG)]) | bags(random)
 
     network.statistics_fixed = True  # those of a mosaic are not a photograph's
     fit(network, draw, schedule, checkpoint)

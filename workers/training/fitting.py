@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -64,11 +64,16 @@ def weighted_cross_entropy(logits: Tensor, targets: Tensor, weights: Tensor) -> 
     return nn.functional.binary_cross_entropy_with_logits(logits.float(), targets, reduction="none") * weights
 
 
+def stacked(examples: Sequence[Example]) -> Example:
+    """As one, with a new first axis."""
+    return {name: np.stack([each[name] for each in examples]) for name in examples[0]}
+
+
 def _batch(draw: Draw, schedule: Schedule, step: int) -> tuple[int, dict[str, Tensor]]:
     """A seed for the step's own draws, such as dropout, and its examples."""
     random = np.random.default_rng([schedule.seed, step])
     seed, examples = int(random.integers(2**31)), [draw(random) for _ in range(schedule.batch)]
-    return seed, {name: torch.from_numpy(np.stack([each[name] for each in examples])) for name in examples[0]}
+    return seed, {name: torch.from_numpy(values) for name, values in stacked(examples).items()}
 
 
 def batches(draw: Draw, schedule: Schedule, steps: range, helpers: int) -> Iterable[tuple[int, dict[str, Tensor]]]:

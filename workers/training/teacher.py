@@ -16,7 +16,7 @@ from retinaq.workers.training.candidates import LEVELS, shows_its_lesions
 from retinaq.workers.training.convnext import CHANNELS, ConvNext
 from retinaq.workers.training.detail import BagReader, drawn_loss
 from retinaq.workers.training.detail_examples import DetailExamples
-from retinaq.workers.training.fitting import Example, TrainableNetwork, centred
+from retinaq.workers.training.fitting import Example, TrainableNetwork, centred, stacked
 from retinaq.workers.training.grader import GraderExamples, output_loss, pooled
 
 _SIDE = 768  # it enlarges the grader's picture, since its first layer takes four pixels at a stride
@@ -89,10 +89,10 @@ class Teacher(TrainableNetwork):
 
 def pictures_and_patches(pictures: GraderExamples, patches: DetailExamples, random: Generator) -> Example:
     row, labels = pictures.choose(random)
-    drawn = [patches(random) for _ in range(_PATCHES_A_PICTURE)]
+    drawn = stacked([patches(random) for _ in range(_PATCHES_A_PICTURE)])
     return {
         "picture": pictures.through_another_camera(random, *pictures.turned(random, row)),
         "shows_its_lesions": np.array([shows_its_lesions(row, pictures.cache)]),
         **labels,
-        **{f"patch_{name}": np.stack([patch[name] for patch in drawn]) for name in drawn[0]},
+        **{f"patch_{name}": values for name, values in drawn.items()},
     }
