@@ -74,6 +74,20 @@ def tell_a_program(laptop, patients, measure):
         assert len(hook.received) == patients
 
 
+def tell_patients(clinic, patients, measure):
+    phone = "+1 202 555 0143"
+    with Webhook() as hook:
+        new = {"url": f"json://127.0.0.1:{hook.start().port}/sms?:to={{phone}}", "events": ["patient.result"]}
+        gateway = clinic.admin.post("/subscriptions", json=new).raise_for_status().json()["id"]
+        for number in range(patients):
+            case = clinic.screen(f"M{number}", left=2, phone=phone)
+            clinic.admin.post(f"/cases/{case}/consent", json={"given": True, "phone": phone}).raise_for_status()
+            review(clinic.admin, case, left=2).raise_for_status()
+        with measure("checking and sending a patient's result"):
+            sending.send_due(clinic.backend, gateway)
+        assert len(hook.received) == patients
+
+
 def camp(programme, patients):
     laptop, centre, measure = programme.laptop(), programme.centre, partial(timed, patients=patients)
     photograph_by_dicom(laptop, patients, measure)
@@ -93,6 +107,7 @@ def camp(programme, patients):
     batch = centre.admin.get("/batches").json()["items"][0]["id"]
     with measure("moving the batch to another site"):
         centre.admin.patch(f"/batches/{batch}", json={"site": "South"}).raise_for_status()
+    tell_patients(centre, patients, measure)
 
 
 def main(patients: int = 50):
