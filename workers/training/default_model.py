@@ -55,7 +55,8 @@ def train_default(run: Run) -> str | None:
             getattr(recipe, network)(run)
     observations = over_each(calibrate.observe, validation, run.out, "Calibrating")
     gained_magnifier = ModelFolder(run.out).has_magnifier and not start.has_magnifier
-    if run.parts and (len(validation) >= _ENOUGH_FOR_EVERYTHING or gained_magnifier or not run.fine_tune):
+    afresh = "calibration" in run.parts or not run.fine_tune
+    if run.parts and (afresh or gained_magnifier or len(validation) >= _ENOUGH_FOR_EVERYTHING):
         calibration = calibrate.calibrate(observations)
     else:
         calibration = calibrate.recalibrate(start.calibration, observations)

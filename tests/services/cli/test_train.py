@@ -70,8 +70,9 @@ def test_recalibrating_changes_the_thresholds_and_no_network(camp, tmp_path):
 
 
 @needs_torch
-def test_the_calibration_alone_can_be_fitted_in_full(camp, tmp_path):
-    assert trained(tmp_path, camp, "--part", "calibration") == set()
+@pytest.mark.parametrize("beside", [(), ("--fine-tune",)])
+def test_the_calibration_alone_can_be_fitted_in_full(camp, tmp_path, beside):
+    assert trained(tmp_path, camp, *beside, "--part", "calibration") == set()
     assert ModelFolder(tmp_path).calibration.poor != ModelFolder().calibration.poor
 
 
